@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from bregsym.checker.claim import Claim, InvalidProofError, Kind, Proof, Side
-from bregsym.checker.curvature import larger_first
 from bregsym.checker.domain import check_domain
 from bregsym.checker.kernels.traits import TRAITS, Trait
 from bregsym.checker.rules import check_proof
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
+from bregsym.model.curvature import larger_first
 
 FORMAT = 1
 MARK = "bregsym certificate"

@@ -1,8 +1,8 @@
 """The domain must be open and convex, or second derivatives say nothing of Bregman distances."""
 
 from bregsym.checker.claim import InvalidProofError
-from bregsym.checker.curvature import Composition, larger_first
 from bregsym.language.problem import Problem
+from bregsym.model.curvature import Composition, larger_first
 
 
 def check_domain(problem: Problem) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from bregsym.checker.claim import Claim, InvalidProofError, Proof
-from bregsym.checker.curvature import has_convex_kernel
 from bregsym.checker.rules import check_proof
 from bregsym.language.tree import Node
+from bregsym.model.curvature import has_convex_kernel
 
 
 def stronger(claim: Claim, proof: Proof) -> tuple[Claim, Proof]:

@@ -6,9 +6,9 @@ from bregsym.codegen.names import Names
 from bregsym.codegen.objective.graph import ordered
 from bregsym.codegen.objective.lowering import Lowering
 from bregsym.codegen.objective.source import Script, quietly
-from bregsym.language.monotone import not_rising, opnorms
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
+from bregsym.model.monotone import not_rising, opnorms
 
 
 def assign_constants(problem: Problem, names: Names, formulas: Mapping[str, Node]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-_LIBRARY = Path(__file__).with_name("library")
+_LIBRARY = Path(__file__).parents[1] / "runtime"
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _defined(statement: ast.stmt) -> list[str]:
 @cache
 def _definitions() -> dict[str, _Definition]:
     found: dict[str, _Definition] = {}
-    for path in sorted(_LIBRARY.glob("*.py")):
+    for path in sorted(_LIBRARY.rglob("*.py")):
         text = path.read_text(encoding="utf-8")
         for statement in ast.parse(text).body:
             for name, definition in _read(statement, text.splitlines()).items():

@@ -14,7 +14,7 @@ from bregsym.errors import InputError
 from bregsym.language import numeric
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.solvers.sizes import known_sizes, shapes_of
+from bregsym.solvers.inputs.sizes import known_sizes, shapes_of
 
 Index = tuple[Array, ...]
 """One array of positions for each axis. -1 stands for an id that training did not see."""

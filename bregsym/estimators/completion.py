@@ -18,9 +18,9 @@ from bregsym.errors import InputError
 from bregsym.estimators.base import Estimator
 from bregsym.estimators.rows import cross_predict, encode
 from bregsym.experiments.completion import centre, choose_weight
-from bregsym.solvers import arrays
 from bregsym.solvers.contract import Array
-from bregsym.solvers.sizes import whole
+from bregsym.solvers.inputs import arrays
+from bregsym.solvers.inputs.sizes import whole
 
 
 def _takes_pairs(estimator: "MatrixCompletion") -> bool:

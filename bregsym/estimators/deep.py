@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bregsym.estimators.base import Estimator
 from bregsym.solvers.contract import Array
-from bregsym.solvers.sizes import whole
+from bregsym.solvers.inputs.sizes import whole
 
 _MOST_DENSE = 2**24
 

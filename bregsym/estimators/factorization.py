@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from bregsym.estimators.base import Estimator
 from bregsym.estimators.rows import cross_predict, encode
 from bregsym.solvers.contract import Array
-from bregsym.solvers.sizes import whole
+from bregsym.solvers.inputs.sizes import whole
 
 
 class MatrixFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):

@@ -10,7 +10,7 @@ from scipy import sparse
 from bregsym.language.problem import Problem
 from bregsym.pipeline.generate import generate
 from bregsym.solvers.contract import Array
-from bregsym.solvers.sizes import Layout, known_sizes
+from bregsym.solvers.inputs.sizes import Layout, known_sizes
 from bregsym.solvers.solver import Solver
 
 _FOLDS = 5

@@ -12,7 +12,7 @@ import platformdirs
 from bregsym.files import write_atomically
 
 PACKAGE = Path(__file__).resolve().parents[1]
-_MAKERS = ("language", "checker", "prover", "steps", "codegen", "pipeline")
+_MAKERS = ("language", "model", "checker", "prover", "steps", "codegen", "runtime", "pipeline")
 
 
 def folder(kind: str) -> Path:

@@ -7,16 +7,16 @@ from typing import Any
 from bregsym.catalogue import kernels
 from bregsym.checker.certificate import Certificate, read_certificate
 from bregsym.checker.claim import InvalidProofError
-from bregsym.checker.curvature import Composition, has_convex_kernel
 from bregsym.errors import InputError
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
+from bregsym.model.curvature import Composition, has_convex_kernel
 from bregsym.pipeline import cache, certificates
 from bregsym.pipeline.answer import Answer
 from bregsym.pipeline.certificates import Given, is_open
+from bregsym.pipeline.properties import find_traits
 from bregsym.pipeline.search import Search
-from bregsym.pipeline.survey import find_traits
 from bregsym.pipeline.verdicts import PROOFS, carry_over, find_facts, find_kernel, pose
 
 PATIENCE = 10.0

@@ -9,13 +9,13 @@ from typing import Any
 
 from bregsym.catalogue import kernels
 from bregsym.errors import InputError
-from bregsym.language.monotone import not_rising
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
+from bregsym.model.monotone import not_rising
 from bregsym.pipeline.generate import generate
 from bregsym.pipeline.guarantee import Guarantee, guarantee
-from bregsym.solvers.inputs import check_conditions
+from bregsym.solvers.inputs.checks import check_conditions
 from bregsym.solvers.methods.auto import choose
 from bregsym.solvers.methods.method import Method
 from bregsym.solvers.methods.registry import find_method
@@ -131,7 +131,7 @@ _remembered = lru_cache(maxsize=64)(_plan)
 
 def _upper_value(problem: Problem, formula: Node, data: Mapping[str, Any]) -> float:
     """A bound on a spectral norm may be loose, so it serves only where it can only raise L."""
-    from bregsym.codegen.library.spectral import opnorm_bound, spectral_norm
+    from bregsym.runtime.spectral import opnorm_bound, spectral_norm
 
     norm: Any = spectral_norm if any(not_rising(problem, formula)) else opnorm_bound
     return evaluate(formula, data, norm)

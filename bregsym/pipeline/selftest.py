@@ -18,8 +18,8 @@ from bregsym.language.numeric import evaluate, holds
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.solvers.contract import Array
-from bregsym.solvers.inputs import read_data
-from bregsym.solvers.sizes import Layout
+from bregsym.solvers.inputs.checks import read_data
+from bregsym.solvers.inputs.sizes import Layout
 
 _TRIALS = ((0.6, 1.0), (3.0, 0.4))  # The size of C, and tau.
 _WORK = 6000  # Nodes of the trees that one search may evaluate.

@@ -15,18 +15,18 @@ from numpy.typing import DTypeLike
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.pipeline.plan import Plan, plan_run
-from bregsym.solvers.checkpoint import Checkpoint, fingerprint
-from bregsym.solvers.clock import running_clock
 from bregsym.solvers.contract import Array
-from bregsym.solvers.driver import Callback, Controls, Driver
-from bregsym.solvers.inputs import check_conditions, check_names, read_blocks, read_data
-from bregsym.solvers.memory import check_memory
+from bregsym.solvers.driver.checkpoint import Checkpoint, fingerprint
+from bregsym.solvers.driver.clock import running_clock
+from bregsym.solvers.driver.loop import Callback, Controls, Driver
+from bregsym.solvers.inputs.checks import check_conditions, check_names, read_blocks, read_data
+from bregsym.solvers.inputs.memory import check_memory
+from bregsym.solvers.inputs.sizes import Layout, find_sizes, whole
 from bregsym.solvers.methods.method import Method, option_defaults
 from bregsym.solvers.result import Result
 from bregsym.solvers.run import Run
-from bregsym.solvers.sizes import Layout, find_sizes, whole
 from bregsym.solvers.solver import Solver
-from bregsym.solvers.start import set_start
+from bregsym.solvers.start.draw import set_start
 from bregsym.solvers.threads import using_threads
 
 TOLERANCES = {"float64": 1e-7, "float32": 1e-4}
@@ -97,7 +97,7 @@ def solve(
         driver = Driver(run, plan.method, controls, clock)
         if progress:
             with clock.paused():
-                from bregsym.solvers.progress import progress_bar
+                from bregsym.solvers.driver.progress import progress_bar
 
                 bar = stack.enter_context(progress_bar(plan.method.name, controls.max_iter))
             controls.callbacks = [*controls.callbacks, bar]

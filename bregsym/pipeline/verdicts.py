@@ -7,11 +7,11 @@ from typing import Any
 
 from bregsym.checker.certificate import Certificate, Fact, read_certificate
 from bregsym.checker.claim import InvalidProofError
-from bregsym.checker.curvature import has_convex_kernel
 from bregsym.checker.domain import check_domain
 from bregsym.checker.weaker import is_at_most
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
+from bregsym.model.curvature import has_convex_kernel
 from bregsym.pipeline import cache, certificates
 from bregsym.pipeline.answer import Answer
 from bregsym.pipeline.search import Search

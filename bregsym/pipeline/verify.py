@@ -11,8 +11,8 @@ from bregsym.language.problem import Problem, ProblemLike, as_problem
 from bregsym.pipeline import certificates
 from bregsym.pipeline.answer import Answer
 from bregsym.pipeline.certificates import CHECK_SECONDS, Check, Given, is_open
+from bregsym.pipeline.properties import SECONDS, find_traits, refuse_undefined, refuse_vacuous
 from bregsym.pipeline.search import Progress, Search
-from bregsym.pipeline.survey import SECONDS, find_traits, refuse_undefined, refuse_vacuous
 from bregsym.pipeline.verdicts import CHEAP, PROOFS, find_facts, find_kernel, pose
 from bregsym.pipeline.worker import read_seconds
 from bregsym.prover.interface import PROVERS

@@ -4,8 +4,8 @@ import math
 
 from bregsym.errors import RunError
 from bregsym.solvers import vectors
+from bregsym.solvers.driver.stationarity import Stationarity
 from bregsym.solvers.run import Iterate, Run
-from bregsym.solvers.stationarity import Stationarity
 
 MARGIN = 0.99
 """A step is MARGIN / L, since descent needs tau < 1 / L."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bregsym.errors import InputError
 
 if TYPE_CHECKING:
-    from bregsym.solvers.sizes import Layout
+    from bregsym.solvers.inputs.sizes import Layout
 
 ADVICE = {
     "converged": "The stationarity residual is below the tolerance.",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bregsym.solvers.contract import Array, Geometry, Objective
-from bregsym.solvers.sizes import Layout
+from bregsym.solvers.inputs.sizes import Layout
 from bregsym.solvers.solver import Solver
 
 

@@ -15,8 +15,8 @@ import bregsym
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.solvers.contract import Array
-from bregsym.solvers.inputs import check_conditions, read_blocks, read_data
-from bregsym.solvers.sizes import Layout, known_sizes, shapes_of
+from bregsym.solvers.inputs.checks import check_conditions, read_blocks, read_data
+from bregsym.solvers.inputs.sizes import Layout, known_sizes, shapes_of
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from bregsym import Problem
 from bregsym.checker.claim import InvalidProofError
-from bregsym.checker.curvature import Composition
 from bregsym.checker.domain import check_domain
 from bregsym.checker.witness.instance import check_inside
+from bregsym.model.curvature import Composition
 from bregsym.prover.witness.inside import find_inside
 from tests.reference import value_of
 

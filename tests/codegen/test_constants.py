@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from bregsym.codegen.constants import assign_constants
-from bregsym.codegen.library.spectral import opnorm_bound, spectral_norm
 from bregsym.codegen.linker import link
 from bregsym.codegen.names import Names
 from bregsym.language.numeric import dense, evaluate
+from bregsym.runtime.spectral import opnorm_bound, spectral_norm
 from tests.codegen.objective.harness import draw_data, draw_sizes, problem_of
 
 PROBLEM = problem_of("norm(A - U @ Z, M - U @ Z, A @ x - b, m * n * b) + lam")

@@ -3,8 +3,8 @@ import pytest
 import sympy
 from numba import njit
 
-from bregsym.codegen.library.scalars import xlogy
 from bregsym.codegen.printer import python
+from bregsym.runtime.scalars import xlogy
 
 x = sympy.Symbol("x", real=True)
 CASES = [

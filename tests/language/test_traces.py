@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bregsym.errors import InputError
 from bregsym.language.numeric import evaluate
-from bregsym.language.traces import Expander, NotPolynomialError, second_derivative
+from bregsym.model.traces import Expander, NotPolynomialError, second_derivative
 from tests.checker.norms import tools
 
 

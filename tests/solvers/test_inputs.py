@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from bregsym import InputError, Problem, generate, solve
-from bregsym.solvers.inputs import read_data
+from bregsym.solvers.inputs.checks import read_data
 from tests.solvers.cases import CASES, COMPLETION, LASSO, MF
 
 A = np.array([[1.0, 0, 3], [4, 5, 0]])

@@ -57,7 +57,7 @@ def test_a_step_that_hangs_is_cut_short_and_leaves_the_periodic_checkpoint(monke
 
     with monkeypatch.context() as patch:
         patch.setattr(method, "step", hang)
-        patch.setattr("bregsym.solvers.interrupts._PATIENCE", 0.01)
+        patch.setattr("bregsym.solvers.driver.interrupts._PATIENCE", 0.01)
         stopped = CASE.solve(checkpoint=tmp_path / "run", checkpoint_every=0, **settings)
     assert (stopped.status, stopped.iterations) == ("interrupted", 5)
     np.testing.assert_equal(stopped.x, CASE.solve(**{**settings, "max_iter": 5}).x)
@@ -124,7 +124,7 @@ def test_an_error_in_a_callback_is_the_callers():
 
 def test_callbacks_do_not_count_as_time(monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr("bregsym.solvers.clock.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("bregsym.solvers.driver.clock.perf_counter", lambda: clock[0])
     result = CASE.solve(max_iter=3, callback=lambda _: clock.__setitem__(0, clock[0] + 60))
     assert clock[0] == 240
     assert result.seconds == result.history["seconds"][-1] == 0

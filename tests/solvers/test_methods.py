@@ -144,7 +144,9 @@ def test_the_preconditioner_evens_out_skewed_counts(monkeypatch):
     data = {"A": np.where(random.random(rates.shape) < rates, ratings, np.nan), "lam": 3}
     settings = {"rank": 5, "method": "bpg-lbfgs", "tol": 1e-3}
     fast = solve(COMPLETION, data, **settings)
-    monkeypatch.setattr("bregsym.solvers.slopes.find_preconditioner", lambda *_: None)
+    monkeypatch.setattr(
+        "bregsym.solvers.quasi_newton.directions.find_preconditioner", lambda *_: None
+    )
     plain = solve(COMPLETION, data, **{**settings, "tol": 0, "max_iter": 2 * fast.iterations})
     assert fast.status == "converged"
     assert fast.objective < plain.objective

@@ -3,9 +3,9 @@ import pytest
 
 from bregsym import solve
 from bregsym.catalogue import regularizers
+from bregsym.solvers.blocks.mixing import can_mix, mix
+from bregsym.solvers.blocks.thresholds import Threshold
 from bregsym.solvers.methods import hals
-from bregsym.solvers.mixing import can_mix, mix
-from bregsym.solvers.thresholds import Threshold
 from tests.solvers.cases import MF
 
 PAIR = (("U", 1), ("Z", 0))

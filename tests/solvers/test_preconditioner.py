@@ -5,8 +5,8 @@ import pytest
 
 from bregsym import Problem
 from bregsym.language.numeric import evaluate
-from bregsym.solvers.preconditioner import find_preconditioner
-from bregsym.solvers.sizes import Layout
+from bregsym.solvers.inputs.sizes import Layout
+from bregsym.solvers.quasi_newton.preconditioner import find_preconditioner
 
 KINDS = {"U": "matrix", "V": "matrix", "W": "matrix", "x": "vector", "y": "vector"}
 DATA = {"A": "matrix", "X": "matrix", "b": "vector", "c": "positive"}

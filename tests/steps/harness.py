@@ -12,7 +12,7 @@ from bregsym.language.parser import parse_conditions, parse_formula
 from bregsym.language.problem import Problem
 from bregsym.language.source import Source
 from bregsym.pipeline.generate import write_source
-from bregsym.solvers.sizes import Layout, known_sizes
+from bregsym.solvers.inputs.sizes import Layout, known_sizes
 
 QUARTIC = "norm({0})**4 / 4 + norm({0})**2 / 8"
 BLOCKS = {"U": "matrix", "Z": "matrix", "x": "vector", "y": "vector", "a": "scalar", "b": "scalar"}

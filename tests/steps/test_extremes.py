@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import sympy
 
-from bregsym.codegen.library.enclosures import never_negative, sign_changes
+from bregsym.runtime.steps.enclosures import never_negative, sign_changes
 from bregsym.steps.derive import derive_step
 from bregsym.steps.equation import check_sizes
 from bregsym.steps.symbols import TAU

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import special
 
 from bregsym.catalogue.regularizers import REGULARIZERS
-from bregsym.codegen.library.enclosures import sign_changes
 from bregsym.language.numeric import evaluate
+from bregsym.runtime.steps.enclosures import sign_changes
 from tests.steps.harness import Case, brute_force, problem_of, vector_step
 
 KERNELS = {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bregsym.catalogue.regularizers import REGULARIZERS
-from bregsym.codegen.library import radial
+from bregsym.runtime.steps import radial
 from tests.steps.harness import Case, problem_of, vector_step
 
 EUCLID = "norm(x)**2 / 2"

@@ -23,10 +23,10 @@ from bregsym.checker.contractions.features import squared_norm
 from bregsym.checker.contractions.measured import is_plain, read_measured
 from bregsym.checker.contractions.split import cut_dimensions, split_blocks, split_function
 from bregsym.checker.semidefinite import combine
-from bregsym.language import traces, words
 from bregsym.language.problem import Problem
-from bregsym.language.traces import Expander
-from bregsym.language.words import ONE, Letter, Monomial, Word
+from bregsym.model import traces, words
+from bregsym.model.traces import Expander
+from bregsym.model.words import ONE, Letter, Monomial, Word
 
 Bound = Literal["norms", "means", "split"]
 Exact = Mapping[Monomial, fmpq]

@@ -13,8 +13,8 @@ from math import prod
 from typing import NamedTuple
 
 from bregsym.checker.claim import InvalidProofError
-from bregsym.language import words
-from bregsym.language.words import ONE, Letter, Monomial, Word
+from bregsym.model import words
+from bregsym.model.words import ONE, Letter, Monomial, Word
 
 END = -1
 """In place of a slot: an index of size 1."""

@@ -8,9 +8,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from bregsym.checker.norms.signs import entrywise_sum
-from bregsym.language import words
 from bregsym.language.problem import Problem
-from bregsym.language.words import Letter, Monomial, Word
+from bregsym.model import words
+from bregsym.model.words import Letter, Monomial, Word
 
 
 class Measured(NamedTuple):

@@ -21,17 +21,17 @@ from bregsym.checker.contractions.features import (
     squared_norm,
 )
 from bregsym.checker.contractions.measured import is_plain, read_measured
-from bregsym.checker.curvature import Composition
 from bregsym.checker.norms import rule as norms
 from bregsym.checker.norms.conditions import conditions
 from bregsym.checker.norms.reader import Reader
 from bregsym.checker.semidefinite import ORDER, Squares, combine, items, record
 from bregsym.errors import InputError
-from bregsym.language import traces
 from bregsym.language.problem import Problem
-from bregsym.language.traces import Expander, NotPolynomialError, Polynomial
 from bregsym.language.tree import Node
-from bregsym.language.words import Letter
+from bregsym.model import traces
+from bregsym.model.curvature import Composition
+from bregsym.model.traces import Expander, NotPolynomialError, Polynomial
+from bregsym.model.words import Letter
 
 _LEMMAS = 32
 _GROUPS = 50_000

@@ -10,9 +10,9 @@ from itertools import chain, product
 from bregsym.checker.claim import InvalidProofError
 from bregsym.checker.contractions.measured import Measured, is_plain, read_measured
 from bregsym.checker.semidefinite import Sparse, combine
-from bregsym.language import words
 from bregsym.language.problem import Problem
-from bregsym.language.words import ONE, Letter, Monomial, Word
+from bregsym.model import words
+from bregsym.model.words import ONE, Letter, Monomial, Word
 
 _PIECES = 10_000
 

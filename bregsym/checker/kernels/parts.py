@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from bregsym.checker.kernels.profiles import Profile
 from bregsym.language.problem import Problem
-from bregsym.language.terms import ONE, TWO, ZERO, Term, product, read_terms
 from bregsym.language.tree import ENTRYWISE, Node
+from bregsym.model.terms import ONE, TWO, ZERO, Term, product, read_terms
 
 
 class Argument(NamedTuple):

@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 from bregsym.checker.claim import Claim, InvalidProofError
-from bregsym.checker.curvature import Composition, has_convex_kernel
 from bregsym.checker.kernels import samples
 from bregsym.checker.kernels.flaws import check_flaw
 from bregsym.checker.kernels.parts import Part, splittings
@@ -14,6 +13,7 @@ from bregsym.checker.univariate.balls import precise
 from bregsym.checker.univariate.parameters import ONE, require_keys
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
+from bregsym.model.curvature import Composition, has_convex_kernel
 
 _SMOOTH = ("name", "neg", "+", "-", "*", "@", "T", "outer", "exp", "sin", "cos", "tanh", "atan")
 _TOTALS = ("sum", "mean", "trace", "rowsums", "colsums")

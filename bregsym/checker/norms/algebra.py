@@ -12,7 +12,7 @@ import sympy
 from flint import arb, ctx
 from sympy import Expr, Rational, Symbol
 
-from bregsym.language.traces import NotPolynomialError
+from bregsym.model.traces import NotPolynomialError
 
 MAX_TERMS = 2_000
 MAX_BITS = 20_000

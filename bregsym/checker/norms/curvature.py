@@ -22,8 +22,8 @@ from bregsym.checker.norms.algebra import OutsideRulesError
 from bregsym.checker.norms.magnitudes import degrees
 from bregsym.checker.norms.reader import Reader
 from bregsym.language.symbolic import to_formula
-from bregsym.language.traces import Polynomial
-from bregsym.language.words import Letter, Monomial, Word
+from bregsym.model.traces import Polynomial
+from bregsym.model.words import Letter, Monomial, Word
 
 Direction = Literal["along", "across"]
 Margins = dict[tuple[str, Direction], Expr]

@@ -11,10 +11,10 @@ from bregsym.checker.norms import algebra
 from bregsym.checker.norms.algebra import OutsideRulesError
 from bregsym.checker.norms.quantities import Quantities
 from bregsym.checker.norms.signs import Signs, entrywise_sum
-from bregsym.language import words
 from bregsym.language.problem import Problem
 from bregsym.language.symbolic import to_formula
-from bregsym.language.words import ONE, Letter, Word
+from bregsym.model import words
+from bregsym.model.words import ONE, Letter, Word
 
 Norm = Literal["norm", "opnorm", "peak"]
 """Frobenius, spectral, or the largest absolute entry."""

@@ -12,16 +12,17 @@ from fractions import Fraction
 import sympy
 from sympy import Expr, Symbol
 
-from bregsym.checker.curvature import larger_first
 from bregsym.checker.norms import algebra
 from bregsym.checker.norms.algebra import OutsideRulesError, nonnegative, positive
 from bregsym.checker.norms.magnitudes import Magnitudes, Norm
 from bregsym.checker.norms.quantities import Quantities
 from bregsym.checker.norms.signs import NEVER_NEGATIVE
-from bregsym.language import words
 from bregsym.language.problem import Problem
 from bregsym.language.symbolic import to_formula
-from bregsym.language.traces import (
+from bregsym.language.tree import Node
+from bregsym.model import words
+from bregsym.model.curvature import larger_first
+from bregsym.model.traces import (
     SAME_NORM,
     Expander,
     NotPolynomialError,
@@ -31,8 +32,7 @@ from bregsym.language.traces import (
     scalar,
     sides,
 )
-from bregsym.language.tree import Node
-from bregsym.language.words import Monomial
+from bregsym.model.words import Monomial
 
 Weights = Mapping[str, Expr]
 """A positive weight for each of some blocks."""

@@ -22,8 +22,8 @@ from bregsym.checker.norms.conditions import conditions
 from bregsym.checker.norms.curvature import Curvature, Margins
 from bregsym.checker.norms.inequality import Goal, field
 from bregsym.checker.norms.reader import Reader
-from bregsym.language.traces import NotPolynomialError, Polynomial, collect, combine
 from bregsym.language.tree import Node
+from bregsym.model.traces import NotPolynomialError, Polynomial, collect, combine
 
 Summands = dict[Node, Expr]
 """Scalar trees, each with a weight in the data."""

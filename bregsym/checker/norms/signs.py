@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from bregsym.checker.curvature import larger_first
-from bregsym.language import words
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.language.words import Letter, Monomial, Word
+from bregsym.model import words
+from bregsym.model.curvature import larger_first
+from bregsym.model.words import Letter, Monomial, Word
 
 NEVER_NEGATIVE = (
     *("abs", "sqrt", "exp", "norm", "opnorm", "rownorms", "colnorms", "svals"),

@@ -8,9 +8,9 @@ from functools import reduce
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from bregsym.checker.claim import InvalidProofError
-from bregsym.checker.curvature import Composition, larger_first
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
+from bregsym.model.curvature import Composition, larger_first
 
 WIDTH = 32
 """The most indeterminates: variables, directions and scalars in the data together."""

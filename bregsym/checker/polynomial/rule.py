@@ -13,7 +13,7 @@ from bregsym.checker.norms.conditions import conditions
 from bregsym.checker.norms.reader import Reader
 from bregsym.checker.polynomial.ring import Powers, Ring, constant, from_terms
 from bregsym.checker.semidefinite import ORDER, Squares, items, record
-from bregsym.language.traces import NotPolynomialError
+from bregsym.model.traces import NotPolynomialError
 
 _SQUARES = 2_000
 _POWER = 4

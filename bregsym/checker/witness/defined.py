@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from bregsym.checker.claim import InvalidProofError
-from bregsym.checker.curvature import larger_first
 from bregsym.checker.witness.evaluation import Evaluation
 from bregsym.checker.witness.exact import each, enclosure
 from bregsym.checker.witness.instance import without_direction
@@ -19,6 +18,7 @@ from bregsym.checker.witness.jets import Array
 from bregsym.checker.witness.quadratics import lower_bound
 from bregsym.language.problem import Problem
 from bregsym.language.tree import COMPARISONS, Node
+from bregsym.model.curvature import larger_first
 
 _HALF = Fraction(1, 2)
 _LIMITS: dict[str, dict[Any, Any]] = {

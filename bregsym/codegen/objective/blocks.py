@@ -7,7 +7,7 @@ from bregsym.codegen.objective.lowering import Lowering
 from bregsym.codegen.objective.methods import ClassWriter, MethodWriter
 from bregsym.codegen.section import Section
 from bregsym.language.problem import Problem
-from bregsym.language.squares import Factor, Square, read_squares
+from bregsym.model.squares import Factor, Square, read_squares
 
 _CLASS = '''\
 class Blocks:

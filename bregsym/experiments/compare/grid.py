@@ -14,7 +14,7 @@ from bregsym.experiments.compare.trial import Trial
 from bregsym.language.problem import Problem
 from bregsym.pipeline.plan import Plan, plan_run
 from bregsym.pipeline.solve import starting_point
-from bregsym.solvers.inputs import check_names, read_data
+from bregsym.solvers.inputs.checks import check_names, read_data
 from bregsym.solvers.methods.method import option_defaults
 from bregsym.solvers.methods.registry import METHODS, find_method
 

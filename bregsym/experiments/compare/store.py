@@ -15,7 +15,7 @@ from bregsym.experiments.compare.trial import Trial
 from bregsym.files import check_target, write_atomically
 from bregsym.pipeline import cache
 from bregsym.reports.comparison import check_reports, remove_reports
-from bregsym.solvers.checkpoint import fingerprint
+from bregsym.solvers.driver.checkpoint import fingerprint
 from bregsym.solvers.methods.registry import METHODS
 
 FORMAT, MANIFEST, RUNS = "bregsym-comparison", "sweep.json", "runs"

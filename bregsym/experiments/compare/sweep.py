@@ -22,8 +22,8 @@ from bregsym.experiments.completion import centre
 from bregsym.language.problem import Problem, as_problem
 from bregsym.pipeline import cache
 from bregsym.pipeline.solve import Start
-from bregsym.solvers.inputs import check_names, read_data
-from bregsym.solvers.sizes import whole
+from bregsym.solvers.inputs.checks import check_names, read_data
+from bregsym.solvers.inputs.sizes import whole
 
 Report = Callable[[Outcome, int, int], None]
 

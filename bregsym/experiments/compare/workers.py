@@ -16,7 +16,7 @@ import joblib
 from bregsym.experiments.compare import cluster
 from bregsym.experiments.compare.comparison import Outcome
 from bregsym.experiments.compare.trial import Trial, run_trial
-from bregsym.solvers.sizes import whole
+from bregsym.solvers.inputs.sizes import whole
 
 
 @dataclass(frozen=True)

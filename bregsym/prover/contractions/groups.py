@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from bregsym.checker.contractions.bounds import length
 from bregsym.checker.contractions.features import END, Feature, Swap, project, squared_norm
-from bregsym.language import words
-from bregsym.language.words import ONE, Letter, Monomial, Role, Word
+from bregsym.model import words
+from bregsym.model.words import ONE, Letter, Monomial, Role, Word
 from bregsym.prover.semidefinite.arrays import TooLargeError
 from bregsym.prover.semidefinite.signs import parity_classes
 

@@ -15,7 +15,7 @@ from bregsym.checker.contractions.split import cut_dimensions
 from bregsym.checker.semidefinite import ORDER, Sparse, combine
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.language.words import Letter, Monomial
+from bregsym.model.words import Letter, Monomial
 from bregsym.prover.contractions.groups import Group, groups, length_groups
 from bregsym.prover.contractions.parts import order
 from bregsym.prover.contractions.spelling import spell_feature, spell_function

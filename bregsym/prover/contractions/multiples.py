@@ -10,8 +10,8 @@ from flint import fmpq
 from bregsym.checker.contractions.measured import read_measured
 from bregsym.checker.contractions.rule import Lemma
 from bregsym.checker.semidefinite import combine
-from bregsym.language.traces import NotPolynomialError
-from bregsym.language.words import Monomial, close, transpose
+from bregsym.model.traces import NotPolynomialError
+from bregsym.model.words import Monomial, close, transpose
 from bregsym.prover.contractions.lemmas import Effort, Goal
 from bregsym.prover.contractions.spelling import spell_function
 from bregsym.prover.interface import Budget

@@ -16,12 +16,12 @@ from bregsym.checker.norms.reader import Reader
 from bregsym.checker.norms.rule import summands
 from bregsym.checker.semidefinite import combine
 from bregsym.errors import InputError
-from bregsym.language import words
 from bregsym.language.problem import Problem
 from bregsym.language.symbolic import to_formula
-from bregsym.language.traces import Expander, NotPolynomialError
 from bregsym.language.tree import Node
-from bregsym.language.words import Monomial
+from bregsym.model import words
+from bregsym.model.traces import Expander, NotPolynomialError
+from bregsym.model.words import Monomial
 
 
 @dataclass(frozen=True)

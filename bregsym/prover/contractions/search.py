@@ -16,7 +16,7 @@ from bregsym.checker.contractions.bounds import Exact
 from bregsym.checker.contractions.rule import read_lemma, settled
 from bregsym.checker.semidefinite import combine
 from bregsym.language.problem import Problem
-from bregsym.language.traces import NotPolynomialError, Polynomial
+from bregsym.model.traces import NotPolynomialError, Polynomial
 from bregsym.prover.contractions import multiples
 from bregsym.prover.contractions.lemmas import Effort, Goal
 from bregsym.prover.contractions.multiples import Proved

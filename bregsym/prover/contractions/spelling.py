@@ -11,8 +11,8 @@ from bregsym.checker.norms.reader import Reader
 from bregsym.checker.norms.signs import entrywise_sum
 from bregsym.checker.semidefinite import combine
 from bregsym.language.problem import Problem
-from bregsym.language.traces import Expander
-from bregsym.language.words import ONE, Word
+from bregsym.model.traces import Expander
+from bregsym.model.words import ONE, Word
 from bregsym.prover.contractions.groups import degree
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from bregsym.checker.contractions.bounds import Exact, length
 from bregsym.checker.contractions.features import Feature
-from bregsym.language import words
-from bregsym.language.words import ONE, Letter, Monomial, Word
+from bregsym.model import words
+from bregsym.model.words import ONE, Letter, Monomial, Word
 from bregsym.prover.contractions.groups import Group
 
 _BLOCKS = 7

@@ -11,7 +11,7 @@ from bregsym.checker.norms import algebra, inequality, rule
 from bregsym.checker.norms.algebra import OutsideRulesError
 from bregsym.checker.norms.reader import Reader
 from bregsym.checker.norms.rule import Summands
-from bregsym.language.traces import NotPolynomialError, Polynomial
+from bregsym.model.traces import NotPolynomialError, Polynomial
 from bregsym.prover.interface import Budget
 from bregsym.prover.norms.inequalities import Inequalities
 

@@ -28,8 +28,8 @@ from bregsym.checker.norms.reader import Reader
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.language.symbolic import to_formula
-from bregsym.language.traces import NotPolynomialError, Polynomial, collect, combine
 from bregsym.language.tree import Node
+from bregsym.model.traces import NotPolynomialError, Polynomial, collect, combine
 from bregsym.prover.interface import Budget, Finding, Question
 from bregsym.prover.norms import weights
 from bregsym.prover.norms.inequalities import round_up

@@ -12,7 +12,7 @@ from bregsym.checker.norms.curvature import Curvature
 from bregsym.checker.norms.inequality import Goal
 from bregsym.errors import InputError
 from bregsym.language.latex import latex, name_latex, text_latex
-from bregsym.language.traces import Polynomial
+from bregsym.model.traces import Polynomial
 
 _TERMS_A_LINE = 3
 _LEMMA = r"""

@@ -6,7 +6,7 @@ import numpy as np
 
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
-from bregsym.language.squares import read_squares
+from bregsym.model.squares import read_squares
 from bregsym.solvers.contract import Array, Blocks, Proxes, Quadratic
 from bregsym.solvers.methods.method import Method
 from bregsym.solvers.run import Run

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from bregsym.solvers.blocks.sweeps import sweep
+from bregsym.solvers.blocks.thresholds import thresholds_on
 from bregsym.solvers.contract import Array, Quadratic
 from bregsym.solvers.methods.alternating import Alternating
 from bregsym.solvers.run import Run
-from bregsym.solvers.sweeps import sweep
-from bregsym.solvers.thresholds import thresholds_on
 
 _WIDEST = 1024  # The most unknowns of one linear system.
 _TOLERANCE = 1e-6  # An inner solver stops when its moves have shrunk by this factor.

@@ -1,9 +1,9 @@
 """The choice behind `method="auto"`: the fastest method whose objective never rises."""
 
 from bregsym.language.problem import Problem
-from bregsym.language.squares import read_squares
+from bregsym.model.squares import read_squares
+from bregsym.solvers.blocks.thresholds import read_thresholds
 from bregsym.solvers.methods.hals import Hals
-from bregsym.solvers.thresholds import read_thresholds
 
 
 def choose(problem: Problem, bregman: bool = False) -> str:

@@ -4,11 +4,11 @@ import math
 
 from bregsym.solvers import vectors
 from bregsym.solvers.backtracking import backtrack, first_constant
+from bregsym.solvers.inputs.sizes import whole
 from bregsym.solvers.methods.method import Method
+from bregsym.solvers.quasi_newton.directions import Mapped, Mirrored, Slope, Smooth
+from bregsym.solvers.quasi_newton.secants import LONG, Secants
 from bregsym.solvers.run import Run
-from bregsym.solvers.secants import LONG, Secants
-from bregsym.solvers.sizes import whole
-from bregsym.solvers.slopes import Mapped, Mirrored, Slope, Smooth
 
 _TRIALS = 4
 _PREDICTED = 1e-4

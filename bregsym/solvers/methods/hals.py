@@ -1,13 +1,13 @@
 """Hierarchical alternating least squares, with repeated sweeps and extrapolation."""
 
 from bregsym.language.problem import Problem
-from bregsym.solvers.balance import balance, find_pairs
+from bregsym.solvers.blocks.balance import balance, find_pairs
+from bregsym.solvers.blocks.mixing import can_mix, mix
+from bregsym.solvers.blocks.sweeps import push, sweep
+from bregsym.solvers.blocks.thresholds import read_thresholds, thresholds_on
 from bregsym.solvers.contract import Array, Quadratic
 from bregsym.solvers.methods.alternating import Alternating
-from bregsym.solvers.mixing import can_mix, mix
 from bregsym.solvers.run import Run
-from bregsym.solvers.sweeps import push, sweep
-from bregsym.solvers.thresholds import read_thresholds, thresholds_on
 
 _WIDEST = 2048  # The most coordinates of one Gram matrix.
 _SETTLED = 0.1  # Sweeps end when one moves this share as far as the first.

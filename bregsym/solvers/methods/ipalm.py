@@ -1,11 +1,11 @@
 """Inertial PALM, by Pock and Sabach."""
 
 from bregsym.solvers.backtracking import MARGIN
+from bregsym.solvers.blocks.thresholds import read_thresholds
 from bregsym.solvers.contract import Array, Quadratic
 from bregsym.solvers.methods.alternating import Alternating
 from bregsym.solvers.methods.method import between
 from bregsym.solvers.run import Run
-from bregsym.solvers.thresholds import read_thresholds
 
 
 class Ipalm(Alternating):

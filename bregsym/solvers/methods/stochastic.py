@@ -8,12 +8,12 @@ import numpy as np
 
 from bregsym.errors import RunError
 from bregsym.language.problem import Problem
-from bregsym.language.summands import read_summands
+from bregsym.model.summands import read_summands
 from bregsym.solvers.backtracking import first_constant
 from bregsym.solvers.contract import Array, Batches
+from bregsym.solvers.inputs.sizes import whole
 from bregsym.solvers.methods.method import Method
 from bregsym.solvers.run import Run
-from bregsym.solvers.sizes import whole
 
 BATCHES = 10
 _GROWTH = 1.05

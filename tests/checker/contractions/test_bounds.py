@@ -5,7 +5,7 @@ from bregsym.checker.claim import InvalidProofError
 from bregsym.checker.contractions.bounds import Bounds, rational
 from bregsym.checker.contractions.rule import Lemma
 from bregsym.language.numeric import evaluate
-from bregsym.language.traces import Expander
+from bregsym.model.traces import Expander
 from tests.checker.contractions.tools import trace_value
 from tests.checker.norms.tools import curvature, direction, draw, pose
 

@@ -15,7 +15,7 @@ from bregsym.checker.norms.magnitudes import degrees
 from bregsym.checker.norms.reader import Reader
 from bregsym.errors import InputError
 from bregsym.language.numeric import evaluate
-from bregsym.language.traces import Expander
+from bregsym.model.traces import Expander
 from tests.checker.norms import tools
 
 seeds = given(st.integers(0, 10**6))

@@ -7,7 +7,7 @@ import sympy
 
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
-from bregsym.language.words import ONE
+from bregsym.model.words import ONE
 
 VARIABLES = {
     **dict.fromkeys(["U", "Z", "S", *(f"W{k}" for k in range(1, 33))], "matrix"),

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from bregsym.codegen.library.base import Layout
 from bregsym.codegen.linker import link
 from bregsym.codegen.names import Names
 from bregsym.codegen.objective.emit import emit_objective
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
 from bregsym.pipeline.cache import digest
+from bregsym.runtime.base import Layout
 
 VARIABLES = {
     **dict.fromkeys(("U", "Z", "V", "W", "P", "Q"), "matrix"),

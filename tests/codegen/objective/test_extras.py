@@ -12,7 +12,7 @@ from bregsym.codegen.objective.blocks import emit_blocks
 from bregsym.codegen.objective.emit import emit_objective
 from bregsym.language.numeric import evaluate
 from bregsym.pipeline.modules import install
-from bregsym.solvers.sizes import Layout
+from bregsym.solvers.inputs.sizes import Layout
 
 KINDS = {
     **dict.fromkeys("AXUVSW", "matrix"),

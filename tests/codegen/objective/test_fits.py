@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy import sparse, special
 
-from bregsym.codegen.library import shares
-from bregsym.codegen.library.chain import Chain
 from bregsym.language.problem import Problem
+from bregsym.runtime import threads as shares
+from bregsym.runtime.objective.chain import Chain
 from tests.codegen.objective.harness import check, compiled, interpreted, point_size, problem_of
 
 MF, COMPLETION, POISSON = map(Problem.load, ("mf", "completion", "poisson"))

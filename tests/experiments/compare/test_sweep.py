@@ -7,7 +7,7 @@ import bregsym
 from bregsym.errors import InputError
 from bregsym.experiments.compare import trial, workers
 from bregsym.experiments.compare.comparison import Comparison
-from bregsym.solvers import clock
+from bregsym.solvers.driver import clock
 from tests.experiments.compare.tools import (
     DATA,
     TEST,

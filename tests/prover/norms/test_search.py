@@ -11,7 +11,7 @@ from bregsym.checker.norms.rule import check
 from bregsym.errors import InputError
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
-from bregsym.language.traces import Expander, combine
+from bregsym.model.traces import Expander, combine
 from bregsym.prover.interface import Budget, Question
 from bregsym.prover.norms import search
 from tests.checker.norms import tools

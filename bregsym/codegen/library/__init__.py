@@ -1,1 +1,0 @@
-"""Functions that generated modules carry with them. They import nothing from bregsym."""

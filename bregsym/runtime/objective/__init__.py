@@ -1,0 +1,1 @@
+"""Loops and operands for the smooth part and its gradient."""

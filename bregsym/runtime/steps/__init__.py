@@ -1,0 +1,1 @@
+"""Proximal maps, root finders and branching for the Bregman step."""

@@ -1,0 +1,1 @@
+"""Moves of single blocks and of pairs of factors."""

@@ -1,0 +1,199 @@
+"""The one loop that runs every method: it steps, measures, records and decides when to stop."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bregsym.errors import InputError, RunError
+from bregsym.solvers.contract import Array
+from bregsym.solvers.driver.checkpoint import Checkpoint
+from bregsym.solvers.driver.clock import Clock
+from bregsym.solvers.driver.interrupts import deferred_interrupt
+from bregsym.solvers.driver.stationarity import Stationarity
+from bregsym.solvers.methods.method import Method
+from bregsym.solvers.result import Snapshot
+from bregsym.solvers.run import Run
+from bregsym.solvers.start.draw import move_to_zero
+
+Callback = Callable[[Snapshot], Any]
+COLUMNS = ("objective", "stationarity", "seconds")
+_BOTTOMLESS: dict[type, float] = {np.float64: 1e100, np.float32: 1e30}  # Short of overflow.
+
+
+@dataclass
+class Controls:
+    """When to stop, whom to tell, and where to keep the state."""
+
+    max_iter: int
+    tol: float
+    callbacks: Sequence[Callback] = ()
+    checkpoint: Checkpoint | None = None
+    checkpoint_every: float = math.inf
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+class Driver:
+    """Takes a run from its evaluated start to its end. `notes` says why, if it failed."""
+
+    state = ("run", "method", "history", "residual", "first_norm")
+
+    def __init__(self, run: Run, method: type[Method], controls: Controls, clock: Clock) -> None:
+        self.run, self.controls, self.clock = run, controls, clock
+        self.notes: list[str] = []
+        self.stationarity = Stationarity(run)
+        run.scale = self.stationarity.scale(run.here)
+        self.residual, self.first_norm = self.stationarity.residual(run.here, run.scale)
+        self.method = method(run, **controls.options)
+        self.history = np.zeros((min(controls.max_iter + 1, 1024), len(COLUMNS)))
+        self.whole = True  # False in the middle of a step, when the method's state is torn.
+        self.saved_at = 0.0
+        self._record(0)
+        if checkpoint := controls.checkpoint:
+            with clock.paused():
+                if not checkpoint.restore(self):
+                    checkpoint.save(self)  # A path that cannot be written is refused at once.
+                clock.origin -= self.history[run.iteration, 2] - clock.seconds()
+
+    def drive(self) -> str:
+        """Runs to the end, and returns the status."""
+        run = self.run
+        if not math.isfinite(run.here.objective + self.residual):
+            self.notes.append("The objective or its gradient is NaN or infinite at the start.")
+            return "failed"
+        try:
+            with deferred_interrupt() as interrupted:
+                try:
+                    status = self._loop(interrupted)
+                finally:
+                    self._save()
+                if status in ("max_iter", "stopped"):
+                    small = self._confirmed()
+                    status = (
+                        "converged" if small and run.iteration and status != "stopped" else status
+                    )
+                return "interrupted" if interrupted else status
+        except KeyboardInterrupt:
+            return "interrupted"
+        except _Failure as failure:
+            self.notes.append(str(failure))
+            return "failed"
+
+    def columns(self) -> dict[str, Array]:
+        rows = self.history[: self.run.iteration + 1]
+        return {name: rows[:, column].copy() for column, name in enumerate(COLUMNS)}
+
+    def _loop(self, interrupted: Sequence[object]) -> str:
+        run, controls = self.run, self.controls
+        stopped = not run.iteration and self._tell()
+        while True:
+            # A point may be stationary for short steps only, so the method gets one step at least.
+            if run.iteration and self.residual <= controls.tol and self._confirmed():
+                return "converged"
+            if stopped or interrupted:
+                return "stopped" if stopped else "interrupted"
+            if run.iteration >= controls.max_iter:
+                return "max_iter"
+            self._advance()
+            stopped = self._tell()
+            if self.history[run.iteration, 2] - self.saved_at >= controls.checkpoint_every:
+                self._save()
+
+    def _advance(self) -> None:
+        run = self.run
+        self.whole = False
+        try:
+            self.method.step()
+            self._check_next()
+            self._accept()
+            self._measure()
+        except InputError:
+            raise
+        except (RunError, ArithmeticError, np.linalg.LinAlgError) as error:
+            raise _Failure(str(error)) from error
+        self._record(run.iteration)
+        self.whole = True
+
+    def _check_next(self) -> None:
+        objective = self.run.next.objective
+        if objective < -max(_BOTTOMLESS[self.run.dtype], 1e6 * abs(self.history[0, 0])):
+            raise RunError("The objective seems to be unbounded below.")
+        if not math.isfinite(objective):
+            raise RunError(f"The objective became {objective} in the next step.")
+
+    def _accept(self) -> None:
+        """Writes the row first, so that an interrupt finds a history that fits the iterate."""
+        run, row = self.run, self.run.iteration + 1
+        if row == len(self.history):
+            self.history = np.concatenate([self.history, np.zeros_like(self.history)])
+        self.history[row] = run.next.objective, self.residual, self.history[row - 1, 2]
+        run.here, run.next, run.iteration = run.next, run.here, row
+
+    def _measure(self) -> None:
+        run, count = self.run, self.run.iteration
+        cheap = run.weights is not None and run.here.has_gradient
+        if not cheap and count > 1 and count % self.method.period:
+            return
+        self.residual, norm = self.stationarity.residual(run.here, run.scale)
+        if math.isnan(self.residual):
+            raise RunError("The gradient is NaN or infinite here.")
+        if not run.scale.norm / 3 <= norm <= 3 * run.scale.norm or count >= run.scale.expires:
+            run.scale = self.stationarity.scale(run.here)
+            self.residual, _ = self.stationarity.residual(run.here, run.scale)
+        if self.residual and self._vanishes(norm):
+            self.residual = 0.0
+
+    def _vanishes(self, norm: float) -> bool:
+        """Ends a run that tends to 0, where no relative residual can become small."""
+        run = self.run
+        floor = run.eps**2 * min(1.0, abs(self.history[0, 0]))
+        shrunk = norm <= math.sqrt(run.eps) * self.first_norm
+        near = shrunk or abs(run.here.objective) <= floor
+        return near and move_to_zero(run, floor + run.eps * abs(run.here.objective))
+
+    def _confirmed(self) -> bool:
+        """Records the residual against a scale that is measured afresh, and tells if it is small.
+
+        The state stays as it is, so that `tol` and `max_iter` never change the iterates.
+        """
+        here = self.run.here
+        known = here.has_gradient
+        residual, _ = self.stationarity.residual(here, self.stationarity.scale(here))
+        here.has_gradient = known
+        self.history[self.run.iteration, 1] = residual
+        return residual <= self.controls.tol
+
+    def _record(self, row: int) -> None:
+        self.history[row] = self.run.here.objective, self.residual, self.clock.seconds()
+
+    def _tell(self) -> bool:
+        """Calls the callbacks, and returns whether one asks to stop."""
+        if not self.controls.callbacks:
+            return False
+        run = self.run
+        objective, residual, seconds = self.history[run.iteration].tolist()
+        now = Snapshot(run.iteration, objective, residual, seconds, run.here.point, run.layout)
+        self.clock.on_start()
+        try:
+            answers = [callback(now) for callback in self.controls.callbacks]
+        finally:
+            self.clock.on_end()
+            now.point = None
+        return any(answer is True or answer is np.True_ for answer in answers)
+
+    def _save(self) -> None:
+        """A full disk is noted, and does not cost the user the run."""
+        if not (self.controls.checkpoint and self.whole):
+            return
+        with self.clock.paused():
+            try:
+                self.controls.checkpoint.save(self)
+            except InputError as error:
+                self.notes[:] = [str(error)]
+        self.saved_at = self.clock.seconds()
+
+
+class _Failure(Exception):
+    """The run cannot go on. Unlike RunError, it cannot come from a user's callback."""

@@ -1,0 +1,1 @@
+"""Checks data and blocks, and finds their sizes."""

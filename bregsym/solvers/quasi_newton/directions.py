@@ -1,0 +1,143 @@
+"""What L-BFGS needs to know of F = f + R: a slope that is 0 at stationary points, and a path.
+
+`Smooth` serves a quadratic R, `Mapped` any other, and `Mirrored` a kernel with a domain.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from bregsym.solvers import vectors
+from bregsym.solvers.backtracking import MARGIN
+from bregsym.solvers.contract import Array
+from bregsym.solvers.quasi_newton.preconditioner import find_preconditioner
+from bregsym.solvers.run import Iterate, Run
+
+
+@dataclass(slots=True)
+class Slope:
+    """The slope at an iterate, its norm, and the fall in F that the plain step promises there."""
+
+    vector: Array
+    size: float = 0.0
+    promise: float = 0.0
+
+
+class Smooth:
+    """The slope is F' itself, and the path is straight."""
+
+    state: tuple[str, ...] = ("preconditioner",)
+
+    def __init__(self, run: Run, dtype: DTypeLike) -> None:
+        self.run = run
+        self.preconditioner = find_preconditioner(run, dtype)
+
+    def measure(self, at: Iterate, constant: float, slope: Slope) -> None:
+        """Fills `slope`, given the local constant."""
+        total = at.penalty = 0.0
+        for part, weight in zip(
+            self.run.layout.parts.values(), self.run.weights or (), strict=True
+        ):
+            arrays = at.gradient[part], float(weight), at.point[part], slope.vector[part]
+            squares, block_squares = vectors.add_multiple(*arrays)
+            total += squares
+            at.penalty += weight / 2 * block_squares
+        slope.size = math.sqrt(total)
+
+    def settle(self, point: Array, slope: Slope) -> None:
+        """Makes the point that was measured last the one from which the path starts."""
+
+    def metric(self, vector: Array) -> None:
+        """Multiplies by a guess at the inverse Hessian, up to a factor, in place."""
+        if self.preconditioner:
+            self.preconditioner.apply(vector)
+
+    def move(self, slope: Slope, direction: Array, length: float, constant: float) -> None:
+        """Fills the point of `run.next`, `length` times `direction` along the path."""
+        vectors.combine(1.0, self.run.here.point, length, direction, self.run.next.point)
+
+
+class Mapped(Smooth):
+    """The slope is the gradient mapping v = (h'(x) - h'(T(x))) / tau of the plain step T.
+
+    Then v - f'(x) is a subgradient of R at T(x). A trial point is the step from x + d that keeps
+    this subgradient: it is x + d where R is flat, and it stops at kinks and constraints.
+    """
+
+    state: tuple[str, ...] = ("preconditioner", "free")
+
+    def __init__(self, run: Run, dtype: DTypeLike) -> None:
+        super().__init__(run, dtype)
+        self.plain, self.work, self.linear = run.vector(), run.vector(), run.vector()
+        self.free = np.ones(run.layout.size, dtype)
+        nodes = run.problem.regularizer.walk() if run.problem.regularizer else ()
+        kinked = {node.args[0].name for node in nodes if node.op == "abs"}
+        self.kinked = [part for name, part in run.layout.parts.items() if name in kinked]
+
+    def measure(self, at: Iterate, constant: float, slope: Slope) -> None:
+        geometry, tau, v = self.run.geometry, MARGIN / constant, slope.vector
+        penalty, distance = geometry.descend(at.point, at.gradient, tau, self.plain)
+        geometry.kernel_gradient(at.point, self.work)
+        geometry.kernel_gradient(self.plain, self.linear)
+        vectors.combine(1 / tau, self.work, -1 / tau, self.linear, v)
+        model = vectors.dot_difference(at.gradient, self.plain, at.point) + distance / tau
+        slope.size, slope.promise = vectors.norm(v), at.penalty - penalty - model
+
+    def settle(self, point: Array, slope: Slope) -> None:
+        """Entries that the plain step leaves where they are, at a kink or a bound, are held."""
+        np.not_equal(point, self.plain, out=self.free)
+
+    def metric(self, vector: Array) -> None:
+        vector *= self.free
+        if self.preconditioner:
+            self.preconditioner.apply(vector)
+            vector *= self.free
+
+    def move(self, slope: Slope, direction: Array, length: float, constant: float) -> None:
+        run = self.run
+        direction *= self.free
+        vectors.combine(1.0, run.here.point, length, direction, self.work)
+        np.subtract(run.here.gradient, slope.vector, out=self.linear)
+        for part in self.kinked:
+            arrays = run.here.point, run.here.gradient, self.work, self.linear
+            _stop_at_zero(*(array[part] for array in arrays))
+        step = run.geometry.descend(self.work, self.linear, MARGIN / constant, run.next.point)
+        run.next.penalty = step[0]
+
+
+class Mirrored(Mapped):
+    """The metric is the kernel's, (x - T(x)) / v entry by entry, and the path is straight in h'."""
+
+    state = ("free", "inverse")
+
+    def __init__(self, run: Run, dtype: DTypeLike) -> None:
+        super().__init__(run, dtype)
+        self.preconditioner = None
+        self.inverse = run.vector()
+
+    def settle(self, point: Array, slope: Slope) -> None:
+        ratio = np.abs((point - self.plain) / slope.vector)
+        ratio[~np.isfinite(ratio)] = 0
+        self.inverse[:] = np.where(ratio > 0, 1 / ratio, 0)
+        self.free[:] = ratio / (ratio.max() or 1)
+
+    def move(self, slope: Slope, direction: Array, length: float, constant: float) -> None:
+        run = self.run
+        self.linear[:] = run.here.gradient - slope.vector - length * direction * self.inverse
+        step = run.geometry.descend(run.here.point, self.linear, MARGIN / constant, run.next.point)
+        run.next.penalty = step[0]
+
+
+@vectors.compiled
+def _stop_at_zero(x: Array, gradient: Array, trial: Array, linear: Array) -> None:
+    """Puts an entry that changes sign at 0, unless f pulls much harder than the kink holds.
+
+    The step catches only entries within about tau of a kink, so a long move would jump across it.
+    `linear` is minus the subgradient.
+    """
+    for i in range(x.size):
+        stops = (x[i] * trial[i] < 0) & (abs(gradient[i]) < 2 * abs(linear[i]))
+        trial[i] = 0 if stops else trial[i]
+        linear[i] = 0 if stops else linear[i]

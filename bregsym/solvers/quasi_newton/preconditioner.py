@@ -1,0 +1,255 @@
+"""A Kronecker-factored estimate of the curvature, for blocks that are factors of a product.
+
+For a squared loss of L W R on a mask with row counts r and column counts c, the curvature in W is
+about (L' diag(r) L) x (R diag(c) R') / sum(r). It is inverted in the eigenvectors of the two
+sides. This evens out skewed counts, a dominant mean, and layers of unequal size.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from bregsym.language.numeric import evaluate
+from bregsym.language.problem import Problem
+from bregsym.language.tree import Node
+from bregsym.model.products import Factor, Product, find_products
+from bregsym.solvers.contract import Array
+from bregsym.solvers.run import Run
+from bregsym.solvers.threads import shared
+from bregsym.solvers.vectors import compiled
+
+_WIDEST = 128  # A wider side keeps only its diagonal.
+_CACHED = 2048  # Rows that are taken at a time, so that they stay in the cache.
+_FLOOR = 1e-6  # Added to each eigenvalue, relative to the largest.
+_PRIOR = 5  # Counts are raised by this many times the rank: few entries say little.
+_SPECTRAL = ("svals", "rank", "opnorm")
+_TOTALS = ("sum", "mean", "rowsums", "colsums", "norm", "rownorms", "colnorms")
+
+
+@dataclass
+class _Block:
+    """A block's inverse curvature is `table`, in the bases of its sides. Empty ones are I."""
+
+    table: Array
+    left: Array
+    right: Array
+
+
+class Preconditioner:
+    """`apply` multiplies by `unit` times the inverse curvature, which suits any precision."""
+
+    state = ("blocks", "unit")
+
+    def __init__(self, run: Run, products: Sequence[Product], dtype: DTypeLike) -> None:
+        self.run, self.dtype, self.unit = run, dtype, 1.0
+        self.shifts = dict(zip(run.layout.shapes, run.weights or (), strict=False))
+        self.chains = [_Chain(run, product) for product in products if len(product.factors) > 1]
+        for product in products:
+            if len(product.factors) == 1:
+                name = product.factors[0].node.name
+                share = _entries(run, product.loss) / math.prod(run.layout.shapes[name])
+                self.shifts[name] = self.shifts.get(name, 0) + share * _weight(run, product)
+        empty = np.empty((0, 0), dtype)
+        self.blocks = {
+            name: _Block(np.ones(_matrix_shape(shape), dtype), empty, empty)
+            for name, shape in run.layout.shapes.items()
+        }
+        self.work = np.empty(max(block.table.size for block in self.blocks.values()), dtype)
+
+    def refresh(self, point: Array) -> None:
+        blocks = self.run.layout.blocks(point)
+        sides = {name: pair for chain in self.chains for name, pair in chain.sides(blocks).items()}
+        tops = [left.max() * right.max() for (left, _), (right, _) in sides.values()]
+        self.unit = float(max(*tops, *self.shifts.values(), 0.0)) or 1.0
+        for name, block in self.blocks.items():
+            shift = max(self.shifts.get(name, 0.0) / self.unit, 1e-30)
+            if name not in sides:
+                block.table[...] = 1 / shift
+                continue
+            (left, left_basis), (right, right_basis) = sides[name]
+            block.left, block.right = left_basis.astype(self.dtype), right_basis.astype(self.dtype)
+            top = left.max() or 1.0
+            _fill_table(left / top, right * (top / self.unit), shift, block.table)
+
+    def apply(self, vector: Array) -> None:
+        """In place."""
+        for name, block in self.blocks.items():
+            here = vector[self.run.layout.parts[name]].reshape(block.table.shape)
+            there = self.work[: here.size].reshape(here.shape)
+            if block.left.size:
+                here, there = np.dot(block.left.T, here, there), here
+            _scale_rows(here, there, block.table, basis=block.right)
+            if block.left.size:
+                np.dot(block.left, here, there)
+
+
+def find_preconditioner(run: Run, dtype: DTypeLike) -> Preconditioner | None:
+    """The preconditioner, if the estimate covers each block, and none of them twice."""
+    names = frozenset(run.problem.variables)
+    products = find_products(run.problem.smooth, names)
+    found = [{factor.node.name for factor in product.factors} & names for product in products]
+    chained = [
+        name
+        for product, members in zip(products, found, strict=True)
+        for name in members
+        if len(product.factors) > 1
+    ]
+    covered = all(found) and set().union(*found) == names
+    if not (covered and chained) or len(set(chained)) < len(chained):
+        return None
+    return Preconditioner(run, products, dtype)
+
+
+class _Chain:
+    """One product, with the weights of its rows and columns."""
+
+    def __init__(self, run: Run, product: Product) -> None:
+        self.factors = product.factors
+        self.places = [k for k, f in enumerate(self.factors) if f.node.name in run.layout.shapes]
+        first, last = self.places[0], self.places[-1]
+        self.fixed = {
+            k: _oriented(_value(run, factor.node), factor)
+            for k, factor in enumerate(self.factors)
+            if k not in self.places
+        }
+        rows, columns = _counts(run, product)
+        left, right = rows * _weight(run, product), columns
+        for k in range(first):
+            left = _sandwich(left, self.fixed[k])
+        for k in range(len(self.factors) - 1, last, -1):
+            right = _sandwich(right, self.fixed[k].T)
+        self.ends = (left, right)
+        self.spectrum = _spectrum if _acts_on_entries(run.problem) else _mean_spectrum
+        self.spectra = (self.spectrum(left), self.spectrum(right))
+
+    def sides(self, blocks: dict[str, Array]) -> dict[str, tuple[Any, Any]]:
+        """For each block, the eigenvalues and eigenvectors of its left and its right side."""
+        span = range(self.places[0], self.places[-1] + 1)
+        matrices = [
+            self.fixed[k] if k in self.fixed else _oriented(blocks[f.node.name], f)
+            for k, f in zip(span, self.factors[span.start :], strict=False)
+        ]
+        (left, right), lefts, rights = self.ends, [self.spectra[0]], [self.spectra[1]]
+        for before, after in zip(matrices[:-1], matrices[:0:-1], strict=True):
+            left, right = _sandwich(left, before), _sandwich(right, after.T)
+            lefts.append(self.spectrum(left))
+            rights.insert(0, self.spectrum(right))
+        found = {}
+        for k in self.places:
+            factor, pair = self.factors[k], (lefts[k - span.start], rights[k - span.start])
+            found[factor.node.name] = pair[::-1] if factor.transposed else pair
+        return found
+
+
+def _counts(run: Run, product: Product) -> tuple[Array, Array]:
+    """Vectors whose outer product is about the mask."""
+    lengths = [[run.sizes[d] for d in factor.node.shape] + [1] for factor in product.factors]
+    shapes = [
+        n[1::-1] if f.transposed else n[:2] for n, f in zip(lengths, product.factors, strict=True)
+    ]
+    mask = product.loss.mask
+    if not mask or len(product.loss.shape) < 2:
+        return np.ones(shapes[0][0]), np.ones(shapes[-1][1])
+    matrix, prior = run.data[mask.name], _PRIOR * min(shape[0] for shape in shapes[1:])
+    columns = np.zeros(matrix.shape[1])
+    _tally(matrix.indices, columns)
+    rows, columns = (np.diff(matrix.indptr) + prior) / matrix.nnz, columns + prior
+    return (columns, rows) if mask.transposed else (rows, columns)
+
+
+def _sandwich(middle: Array, matrix: Any) -> Array:
+    """matrix' middle matrix, or only its diagonal. A vector stands for a diagonal matrix."""
+    narrow = matrix.shape[1] <= _WIDEST
+    if sparse.issparse(matrix):
+        weights = middle if middle.ndim == 1 else middle.diagonal()
+        return weights @ matrix.power(2)
+    if middle.ndim == 1 and not narrow:
+        return np.einsum("i,ij,ij->j", middle, matrix, matrix)
+    if middle.ndim == 1:
+        return _weighted_gram(middle, matrix)
+    weighted = matrix.T @ middle
+    return weighted @ matrix if narrow else np.einsum("ji,ij->j", weighted, matrix)
+
+
+@shared
+def _weighted_gram(weights: Array, matrix: Array) -> Array:
+    parts = (slice(start, start + _CACHED) for start in range(0, len(matrix), _CACHED))
+    return reduce(np.add, ((matrix[part].T * weights[part]) @ matrix[part] for part in parts))
+
+
+@shared
+def _scale_rows(rows: Array, work: Array, table: Array, *, basis: Array) -> None:
+    """Multiplies by `table` in `basis`, in place."""
+    if not basis.size:
+        rows *= table
+        return
+    for start in range(0, len(rows), _CACHED):
+        part = rows[start : start + _CACHED]
+        rotated = np.dot(part, basis, work[: len(part)])
+        rotated *= table[start : start + _CACHED]
+        np.dot(rotated, basis.T, part)
+
+
+def _spectrum(side: Array) -> tuple[Array, Array]:
+    values, basis = (side, np.empty((0, 0))) if side.ndim == 1 else np.linalg.eigh(side)
+    return np.abs(values) + _FLOOR * values.max(), basis
+
+
+def _mean_spectrum(side: Array) -> tuple[Array, Array]:
+    return _spectrum(side if side.ndim == 1 else np.full(len(side), side.trace() / len(side)))
+
+
+def _acts_on_entries(problem: Problem) -> bool:
+    """Whether kinks and bounds hold single entries, which a direction can leave out.
+
+    If they hold a rank or a sum, a rotated direction would leave it, and be undone by the step.
+    """
+    penalty = {node.op for node in problem.regularizer.walk()} if problem.regularizer else set()
+    limits = {node.op for condition in problem.constraints for node in condition.walk()}
+    return penalty.isdisjoint(_SPECTRAL) and limits.isdisjoint(_SPECTRAL + _TOTALS)
+
+
+def _matrix_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return (*shape, 1, 1)[:2]
+
+
+def _oriented(value: Any, factor: Factor) -> Any:
+    matrix = value if value.ndim == 2 else value.reshape(-1, 1)
+    return matrix.T if factor.transposed else matrix
+
+
+def _value(run: Run, node: Node) -> Any:
+    """A factor that is a formula in the data. `ones(v)` reads a block, but only for its shape."""
+    if node.op == "name" and not (node.mask and len(node.shape) == 1):
+        return run.data[node.name]
+    return evaluate(node, run.data | run.layout.blocks(run.here.point))
+
+
+def _weight(run: Run, product: Product) -> float:
+    count = _entries(run, product.loss) if product.mean else 1
+    return abs(evaluate(product.weight, run.data)) / count
+
+
+def _entries(run: Run, loss: Node) -> int:
+    if loss.mask and len(loss.shape) == 2:
+        return int(run.data[loss.mask.name].nnz)
+    return math.prod(run.sizes.get(dimension, 1) for dimension in loss.shape)
+
+
+@compiled
+def _tally(indices: Array, out: Array) -> None:
+    for index in indices:
+        out[index] += 1
+
+
+@compiled
+def _fill_table(left: Array, right: Array, shift: float, out: Array) -> None:
+    for i in range(left.size):
+        for j in range(right.size):
+            out[i, j] = 1 / (left[i] * right[j] + shift)

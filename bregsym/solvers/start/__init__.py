@@ -1,0 +1,1 @@
+"""The point from which a run starts."""

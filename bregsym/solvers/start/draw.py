@@ -1,0 +1,195 @@
+"""The start: random, as large as the data ask, feasible and inside the domain."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bregsym.errors import InputError
+from bregsym.language.numeric import dense, evaluate, holds
+from bregsym.solvers import vectors
+from bregsym.solvers.contract import Array
+from bregsym.solvers.driver.stationarity import Stationarity
+from bregsym.solvers.run import Run
+from bregsym.solvers.start.magnitudes import Magnitude, balanced_norms, magnitude
+
+_ONE_SIDED = 0.5  # Data whose mean is this share of their size get a positive start.
+_SCALES = [10.0**power for power in sorted(range(-12, 13), key=abs)]
+
+
+def set_start(run: Run, given: Mapping[str, Array]) -> list[str]:
+    """Fills and evaluates `run.here`, drawing the blocks that are not given. Returns notes."""
+    here, notes = run.here, []
+    blocks = run.layout.blocks(here.point)
+    for name, block in given.items():
+        blocks[name][...] = block
+    free = [name for name in blocks if name not in given]
+    vanishes = bool(free) and _draw(run, blocks, free)
+    _enter_domain(run, blocks, free)
+    if moved := [name for name in _make_feasible(run) if name in given]:
+        notes.append(f"The start of {', '.join(moved)} was moved to meet the constraints.")
+    run.evaluate(here)
+    if vanishes and not given:
+        move_to_zero(run)
+    return notes
+
+
+def move_to_zero(run: Run, within: float = math.inf) -> bool:
+    """Moves to 0 if that is allowed, stationary, and lower than `run.here` by at most `within`."""
+    zero = run.iterate()
+    if not _inside(run, run.layout.blocks(zero.point)):
+        return False
+    zero.penalty = run.geometry.regularizer(zero.point)
+    run.evaluate(zero)
+    gain = run.here.objective - zero.objective
+    if not -run.noise <= gain <= within or Stationarity(run).residual(zero, run.scale)[0]:
+        return False
+    run.here = zero
+    return True
+
+
+def _draw(run: Run, blocks: dict[str, Array], free: list[str]) -> bool:
+    """Draws the free blocks and scales them. Returns whether the data to be fitted are all 0."""
+    problem, random = run.problem, np.random.default_rng(run.seed)
+    fitted = problem.smooth.names if problem.smooth else frozenset()
+    known = {
+        name: magnitude(value, problem.data[name].incomplete)
+        for name, value in run.data.items()
+        if name in fitted
+    }
+    positive = any(size.bias > _ONE_SIDED for n, size in known.items() if problem.data[n].ndim)
+    bounds = {name: _bounds(run, name) for name in free}
+    for name, block in blocks.items():
+        diagonal = name in free and _fill(run, name, block, bounds[name], positive, random)
+        known[name] = replace(magnitude(block), diagonal=diagonal)
+    vanishes = _rescale(run, blocks, known, free)
+    if problem.constraints or problem.domain:
+        for name in free:
+            _fit_bounds(blocks[name], *bounds[name])
+        _make_room(run, blocks, known, free)
+    return vanishes
+
+
+def _fill(
+    run: Run,
+    name: str,
+    block: Array,
+    bounds: tuple[Any, Any],
+    positive: bool,
+    random: np.random.Generator,
+) -> bool:
+    """Gives a block its direction. Returns whether that is close to the identity's."""
+    problem, (low, high) = run.problem, bounds
+    random.random(out=block.reshape(-1), dtype=block.dtype)
+    outer = {dimension for datum in problem.data for dimension in problem.shapes[datum]}
+    # A long product of random matrices has almost rank 1, and a run would stall there.
+    inner = block.ndim == 2 and bool(outer) and outer.isdisjoint(problem.shapes[name])
+    if problem.domain:
+        block += 0.5  # A kernel's steps are short near the edge of its domain.
+    elif not (positive or np.all(low >= 0) or np.all(high <= 0)):
+        block -= 0.5
+    if inner:
+        block *= 0.1 / max(block.shape)
+        block += np.eye(*block.shape, dtype=block.dtype)
+    if np.all(high <= 0):
+        block *= -1
+    return inner
+
+
+def _rescale(
+    run: Run, blocks: dict[str, Array], known: Mapping[str, Magnitude], free: list[str]
+) -> bool:
+    norms, vanishes = balanced_norms(run, known, free)
+    for name, norm in norms.items():
+        blocks[name] *= norm / (vectors.norm(blocks[name].reshape(-1)) or 1)
+    return vanishes
+
+
+def _make_room(
+    run: Run, blocks: dict[str, Array], known: dict[str, Magnitude], free: list[str]
+) -> None:
+    """Where constraints set a block's size, as a simplex does, the other blocks make up for it."""
+    _enter_domain(run, blocks, free)
+    drawn = {name: blocks[name].copy() for name in free}
+    pinned = [name for name in _make_feasible(run) if name in free]
+    for name in pinned:
+        # Projecting from afar ends in a corner, so the draw is brought near first.
+        size = vectors.norm(blocks[name].reshape(-1)) / (vectors.norm(drawn[name].reshape(-1)) or 1)
+        blocks[name][...] = size * drawn[name]
+    if pinned:
+        _enter_domain(run, blocks, free)
+        _make_feasible(run)
+    if pinned and (loose := [name for name in free if name not in pinned]):
+        _rescale(run, blocks, known | {name: magnitude(blocks[name]) for name in pinned}, loose)
+        for name in loose:
+            _fit_bounds(blocks[name], *_bounds(run, name))
+
+
+def _bounds(run: Run, name: str) -> tuple[Any, Any]:
+    """The limits that conditions such as `x >= 0` put on a block's entries."""
+    low, high = -math.inf, math.inf
+    for condition in (*run.problem.domain, *run.problem.constraints):
+        for (block, limit), above in ((condition.args, ">"), (condition.args[::-1], "<")):
+            if block.name == name and limit.names <= run.data.keys() and condition.op[0] in "<>":
+                value = dense(evaluate(limit, run.data))
+                if condition.op[0] == above:
+                    low = np.maximum(low, value)
+                else:
+                    high = np.minimum(high, value)
+    return low, high
+
+
+def _fit_bounds(block: Array, low: Any, high: Any) -> None:
+    """Spreads a block between its limits. Clipping could make it constant, and so of rank 1."""
+    if np.all((low < block) & (block < high)):
+        return
+    size = float(np.abs(block).max())
+    spread = 0.05 + 0.9 * np.abs(block) / (size or 1)
+    edge = np.where(np.isfinite(low), low, high)
+    width = np.minimum(high - low, np.maximum(size, np.abs(edge)))
+    block[...] = edge + np.where(np.isfinite(low), width, -width) * spread
+
+
+def _enter_domain(run: Run, blocks: dict[str, Array], free: list[str]) -> None:
+    """Tries the free blocks at other scales and signs, until the domain holds the point."""
+    if _inside(run, blocks):
+        return
+    drawn = {name: blocks[name].copy() for name in free}
+    for factor in (sign * scale for scale in _SCALES if free for sign in (1, -1)):
+        for name in free:
+            blocks[name][...] = factor * drawn[name]
+        if _inside(run, blocks):
+            return
+    domain = ", ".join(map(str, run.problem.domain))
+    if len(free) < len(blocks):
+        raise InputError(f"start: this point is outside the domain, {domain}.")
+    raise InputError(f"no random start lies in the domain, {domain}. Give a start that does.")
+
+
+def _inside(run: Run, blocks: Mapping[str, Array]) -> bool:
+    return all(holds(condition, {**run.data, **blocks}) for condition in run.problem.domain)
+
+
+def _make_feasible(run: Run) -> list[str]:
+    """Sets the penalty, after projecting the point if it must. Returns the blocks that moved."""
+    here, regularizer = run.here, run.geometry.regularizer
+    here.penalty = regularizer(here.point)
+    if here.penalty < math.inf or not run.problem.constraints:
+        return []
+    # Every method gets the same start, so this uses the same kernel for all.
+    geometry = run.module.Geometry(run.data, run.sizes, run.dtype, False)
+    before, tau = here.point.copy(), run.eps**2  # So short a step feels only the constraints.
+    try:
+        geometry.descend(before, run.vector(), tau, here.point)
+    except ArithmeticError as error:
+        raise InputError(f"no point meets the constraints: {error}") from None
+    moved = []
+    for name, part in run.layout.parts.items():  # The kernel drags feasible blocks along.
+        projected, here.point[part] = here.point[part].copy(), before[part]
+        if not regularizer(here.point) < math.inf:
+            here.point[part] = projected
+            moved.append(name)
+    here.penalty = regularizer(here.point)
+    return moved

@@ -1,0 +1,154 @@
+"""Scales blocks so that a model is as large as its data, by following magnitudes up the formula.
+
+Where a sum joins two terms of different degree in the blocks, as `A - U @ Z` does, they should be
+equally large. That is a linear equation in the logarithms of the blocks' norms. No array is formed.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bregsym.language.tree import COMPARISONS, Node
+from bregsym.solvers import vectors
+from bregsym.solvers.inputs import arrays
+from bregsym.solvers.run import Run
+
+_SUMS = ("sum", "trace", "rowsums", "colsums")
+_NORMS = ("norm", "rownorms", "colnorms", "opnorm", "svals")
+_SATURATING = ("exp", "sin", "cos", "tanh", "atan")
+_ROOTS = {"sqrt": 1 / 2, "cbrt": 1 / 3}
+
+
+@dataclass(frozen=True, slots=True)
+class Magnitude:
+    """Entries whose root mean square is exp(log) times the product of |block|^power.
+
+    `bias` is their mean over that root mean square. A `diagonal` matrix mixes no entries.
+    """
+
+    log: float
+    bias: float = 1.0
+    powers: Any = 0.0
+    diagonal: bool = False
+
+
+def magnitude(value: Any, incomplete: bool = False) -> Magnitude:
+    """The magnitude of a number or an array. Missing entries do not count."""
+    if isinstance(value, float):
+        return Magnitude(math.log(abs(value)) if value else -math.inf, math.copysign(1, value))
+    flat = arrays.entries(value).reshape(-1)
+    total, squares = vectors.moments(flat)
+    count = math.prod(value.shape) if sparse.issparse(value) and not incomplete else flat.size
+    if not 0 < squares < math.inf:
+        return Magnitude(0.0 if squares else -math.inf, 0.0)
+    return Magnitude(math.log(squares / count) / 2, total / math.sqrt(squares * count))
+
+
+def balanced_norms(
+    run: Run, known: Mapping[str, Magnitude], free: list[str]
+) -> tuple[dict[str, float], bool]:
+    """The norms of the `free` blocks, as equal as the equations allow, and whether data are 0.
+
+    `known` has the magnitude of each name. Of a free block's, the size is ignored.
+    """
+    leaves = dict(known)
+    counts = np.array([math.prod(run.layout.shapes[name]) for name in free], float)
+    for name, count, powers in zip(free, counts, np.eye(len(free)), strict=True):
+        leaves[name] = replace(known[name], log=-math.log(count) / 2, powers=powers)
+    balance = _Balance(run, leaves)
+    if run.problem.smooth:
+        balance.of(run.problem.smooth)
+    logs, settled = np.zeros(len(free)), np.zeros(len(free), bool)
+    for equations in filter(None, balance.equations):
+        powers, gaps = (np.array(column) for column in zip(*equations, strict=True))
+        logs += np.linalg.lstsq(powers * ~settled, gaps - powers @ logs)[0]
+        settled |= powers.any(axis=0)
+    norms = np.where(settled, np.exp(np.clip(logs, -300, 300)), np.sqrt(counts))
+    return dict(zip(free, norms, strict=True)), balance.vanishes and not balance.equations[0]
+
+
+class _Balance:
+    """Collects equations in three ranks: with arrays of data, between arrays, between scalars."""
+
+    def __init__(self, run: Run, leaves: Mapping[str, Magnitude]) -> None:
+        self.sizes, self.leaves = run.sizes, leaves
+        self.arrays = {name for name, kind in run.problem.data.items() if kind.ndim}
+        self.equations: list[list[tuple[Any, float]]] = [[], [], []]
+        self.vanishes = False
+
+    def of(self, node: Node) -> Magnitude:
+        if node.op == "name":
+            return self.leaves[node.name]
+        if (number := node.rational) is not None:
+            log = math.log(abs(number.numerator)) if number else -math.inf
+            return Magnitude(log - math.log(number.denominator), -1.0 if number < 0 else 1.0)
+        args = [self.of(arg) for arg in node.args]
+        if node.op in ("+", "-", "minimum", "maximum", "where", *COMPARISONS):
+            return self._join(node, *args[-2:])
+        if node.op in _SATURATING:
+            self._join(node, args[0], Magnitude(0.0))
+        elif node.op in ("*", "outer", "/"):
+            return _product(args[0], _power(args[1], -1) if node.op == "/" else args[1])
+        elif node.op == "@":
+            terms = 1 if args[0].diagonal or args[1].diagonal else 0
+            length = self._count(node.args[0].shape[-1:])
+            product = _product(*args)
+            if not terms:
+                return _sum(product, length)
+            both = args[0].diagonal and args[1].diagonal
+            return Magnitude(
+                product.log + math.log(length) / 2,
+                args[args[0].diagonal].bias,
+                product.powers,
+                both,
+            )
+        elif args:
+            return self._unary(node, args[0])
+        return Magnitude(0.0)
+
+    def _unary(self, node: Node, first: Magnitude) -> Magnitude:
+        shape = node.args[0].shape
+        count = self._count(shape[:1] if node.op == "trace" else shape) / self._count(node.shape)
+        if node.op in _SUMS:
+            return _sum(first, count)
+        if node.op in _NORMS:
+            return Magnitude(first.log + math.log(count) / 2, 1.0, first.powers)
+        if node.op in _ROOTS:
+            return _power(first, _ROOTS[node.op])
+        if node.op == "**" and (exponent := node.args[1].rational) is not None:
+            return _power(first, float(exponent))
+        if node.op in ("T", "neg", "abs", "mean", "min", "max"):
+            return replace(first, bias=1.0) if node.op == "abs" else first
+        return Magnitude(0.0)
+
+    def _join(self, node: Node, first: Magnitude, second: Magnitude) -> Magnitude:
+        """Asks that two terms be equally large, and returns the one of lower degree."""
+        powers, gap = first.powers - second.powers, second.log - first.log
+        if np.any(powers) and math.isfinite(gap):
+            rank = 2 if not node.shape else int(self.arrays.isdisjoint(node.names))
+            self.equations[rank].append((powers, gap))
+            return min(first, second, key=lambda side: np.abs(side.powers).sum())
+        self.vanishes |= bool(np.any(powers)) and not self.arrays.isdisjoint(node.names)
+        return max(first, second, key=lambda side: side.log)
+
+    def _count(self, shape: tuple[str, ...]) -> float:
+        return math.prod(self.sizes.get(dimension, 1) for dimension in shape)
+
+
+def _product(first: Magnitude, second: Magnitude) -> Magnitude:
+    return Magnitude(first.log + second.log, first.bias * second.bias, first.powers + second.powers)
+
+
+def _power(base: Magnitude, exponent: float) -> Magnitude:
+    bias = base.bias if exponent % 2 == 1 else max(base.bias, 0.6)
+    return Magnitude(base.log * exponent, bias, base.powers * exponent)
+
+
+def _sum(term: Magnitude, count: float) -> Magnitude:
+    """The sum of `count` independent terms."""
+    growth = math.sqrt(count + count * (count - 1) * term.bias**2)
+    return Magnitude(term.log + math.log(growth), count * term.bias / growth, term.powers)
