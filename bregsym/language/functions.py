@@ -9,7 +9,7 @@ BY_COLUMN = ("colnorms", "colsums", "colnnz")
 
 ARITY = {
     **dict.fromkeys((*UNARY, *TO_SCALAR, *MATRIX_TO_SCALAR, *BY_ROW, *BY_COLUMN), range(1, 2)),
-    **dict.fromkeys(("nrows", "svals", "eye", "ones"), range(1, 2)),
+    **dict.fromkeys(("nrows", "svals", "eye", "ones", "at", "observed"), range(1, 2)),
     "min": range(1, 3),
     "max": range(1, 3),
     "outer": range(2, 3),

@@ -65,6 +65,8 @@ def latex(node: Node) -> str:
             return name_latex(node.name)
         case "pi":
             return r"\pi"
+        case "at":
+            return f"\\overline{{{args[0]}}}"
         case "neg":
             return f"-{_operand(node.args[0], args[0], PRECEDENCE['*'])}"
         case "T":
@@ -125,11 +127,13 @@ def _call(node: Node, args: list[str]) -> str:
 def problem_latex(problem: "Problem") -> str:
     """The problem as an `aligned` block, for math mode."""
     terms = [latex(tree) for tree in (problem.smooth, problem.regularizer) if tree]
+    kernel = r"\text{anchored}" if problem.derives_kernel else r"\text{auto}"
     rows = {
         "minimize": " + ".join(terms),
         "over": ", ".join(map(name_latex, problem.variables)),
         "subject to": r",\quad ".join(map(latex, problem.constraints)),
-        "kernel": latex(problem.kernel) if problem.kernel else r"\text{auto}",
+        "kernel": latex(problem.kernel) if problem.kernel else kernel,
+        "update": f"\\text{{{problem.update}}}" if problem.update_given else "",
         "domain": r",\quad ".join(map(latex, problem.domain)),
         "data": r",\ ".join(f"{name_latex(n)}\\text{{ ({k})}}" for n, k in problem.data.items()),
         "assuming": r",\quad ".join(map(latex, problem.assume)),

@@ -33,15 +33,19 @@ def _opnorm(matrix: Any) -> float:
 
 
 def evaluate(
-    node: Node, values: Mapping[str, Any], opnorm: Callable[[Any], float] = _opnorm
+    node: Node,
+    values: Mapping[str, Any],
+    opnorm: Callable[[Any], float] = _opnorm,
+    anchor: Mapping[str, Any] | None = None,
 ) -> Any:
     """The value of `node`, with NaN or infinity where it is undefined, and `0 * log(0) = 0`.
 
     An incomplete matrix is a SciPy sparse array or has NaN where it is missing. An array that
-    exists on a mask is returned with 0 elsewhere.
+    exists on a mask is returned with 0 elsewhere. Inside `at(...)`, the values in `anchor` replace
+    those in `values`.
     """
     with np.errstate(all="ignore"):
-        value = _Evaluator(values, opnorm).whole(node)
+        value = _Evaluator(values, opnorm, anchor).whole(node)
     return value if node.shape else float(value)
 
 
@@ -67,15 +71,22 @@ def holds(condition: Node, values: Mapping[str, Any], slack: float = 0) -> bool:
 class _Evaluator:
     values: Mapping[str, Any]
     opnorm: Callable[[Any], float]
+    anchor: Mapping[str, Any] | None = None
+
+    def anchored(self) -> "_Evaluator":
+        return _Evaluator({**self.values, **(self.anchor or {})}, self.opnorm)
 
     def whole(self, node: Node) -> Any:
         if node.rational is not None:
             return np.float64(_nearest(node.rational))
         if node.op == "name" and not node.mask:
             return self.given(node.name)
-        if node.mask:
-            index, shape = self.observed(node.mask)
-            stored = sparse.coo_array((self.at(node, index), index), shape=shape)
+        if node.op == "at":
+            return self.anchored().whole(node.args[0])
+        if mask := node.args[0].mask if node.op == "observed" else node.mask:
+            index, shape = self.observed(mask)
+            found = self.at(node, index) if node.mask else np.ones(len(index[0]))
+            stored = sparse.coo_array((found, index), shape=shape)
             return stored.tocsr() if len(shape) == 2 else stored.toarray()
         if node.op in ENTRYWISE:
             return _entrywise(_ENTRYWISE[node.op], [self.whole(arg) for arg in node.args])
@@ -112,6 +123,8 @@ class _Evaluator:
             return np.zeros(0)
         if node.op in ENTRYWISE:
             return _ENTRYWISE[node.op](*(self.at(arg, index) for arg in node.args))
+        if node.op == "at":
+            return self.anchored().at(node.args[0], index)
         if node.op == "T":
             return self.at(node.args[0], index[::-1])
         if node.op == "outer":

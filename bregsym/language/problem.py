@@ -18,13 +18,15 @@ from bregsym.language.tree import Node, Shape
 
 _FORMULAS = ("smooth", "kernel", "regularizer", "model")
 _CONDITIONS = ("constraints", "domain", "assume")
-KEYS = ("title", *_FORMULAS, *_CONDITIONS, "unknowns", "variables", "data")
+KEYS = ("title", *_FORMULAS, "update", *_CONDITIONS, "unknowns", "variables", "data")
+UPDATES = ("joint", "blocks", "entries")
 
 
 class Problem:
     """The keys of a problem file, read into trees with shapes. Treat it as immutable.
 
-    `kernel` is None while it is "auto". `variables` and `data` keep the user's order.
+    `kernel` is None while it is "auto" or "anchored", and `derives_kernel` is true for "anchored".
+    `update` says what moves in one step. `variables` and `data` keep the user's order.
     """
 
     unknowns: tuple[str, ...]
@@ -37,6 +39,10 @@ class Problem:
         self.title = keys.get("title") or ""
         if not isinstance(self.title, str):
             raise InputError("title: expected text.")
+        kernel = keys.get("kernel")
+        self.derives_kernel = isinstance(kernel, str) and kernel.strip() == "anchored"
+        self.update_given = keys.get("update") is not None
+        self.update: str = _update(keys["update"]) if self.update_given else "joint"
         self._declare(keys)
         trees = self._read(keys)
         self.smooth, self.kernel, self.regularizer, self._model = (
@@ -76,10 +82,12 @@ class Problem:
 
     def to_dict(self) -> dict[str, Any]:
         """The file's keys, with each formula in a standard spelling. Empty keys are left out."""
-        formulas = (self.smooth, self.kernel, self.regularizer, self._model)
+        kernel = "anchored" if self.derives_kernel else self.kernel
+        formulas = (self.smooth, kernel, self.regularizer, self._model)
         keys = {
             "title": self.title,
             **{key: tree and str(tree) for key, tree in zip(_FORMULAS, formulas, strict=True)},
+            "update": self.update_given and self.update,
             **{key: [str(tree) for tree in getattr(self, key)] for key in _CONDITIONS},
             "unknowns": list(self.unknowns),
             "variables": {name: str(kind) for name, kind in self.variables.items()},
@@ -110,6 +118,12 @@ class Problem:
         """The comparisons in one more condition on this problem's names."""
         source = Source(key, _text(condition, key))
         return [self._inference.annotate(tree, source) for tree in parse_conditions(source)]
+
+    @property
+    def anchored(self) -> bool:
+        """Whether the kernel depends on the current point, or a step moves only a part of it."""
+        written = self.kernel is not None and self.kernel.anchored
+        return written or self.derives_kernel or self.update != "joint"
 
     @property
     def shapes(self) -> Mapping[str, Shape]:
@@ -158,7 +172,7 @@ class Problem:
         parsed: list[tuple[Source, Node]] = []
         for key in _FORMULAS:
             source = Source(key, "" if keys.get(key) is None else _text(keys[key], key))
-            if source.text.strip() not in ("", "auto" if key == "kernel" else ""):
+            if source.text.strip() not in (("", "auto", "anchored") if key == "kernel" else ("",)):
                 parsed.append((source, parse_formula(source)))
         for key in _CONDITIONS:
             for condition in _items(keys.get(key), key):
@@ -182,6 +196,8 @@ class Problem:
             raise not_scalar(tree, source)
         forbidden = tree.names.difference(allowed)
         for node in tree.walk():
+            if node.op == "at" and source.key != "kernel":
+                raise source.error(node.span, "only the kernel may use at(...).")
             if node.name in forbidden and node.name in self.unknowns:
                 raise source.error(node.span, "only the kernel may use an unknown.")
             if node.name in forbidden:
@@ -220,6 +236,13 @@ def _text(formula: object, key: str) -> str:
     if isinstance(formula, str | Node | Real) and not isinstance(formula, bool):
         return str(formula)
     raise InputError(f"{key}: expected a formula as text, not {type(formula).__name__}.")
+
+
+def _update(value: object) -> str:
+    if not isinstance(value, str) or value not in UPDATES:
+        mend = suggestion(str(value), UPDATES)
+        raise InputError(f"update: expected joint, blocks or entries, not {value!r:.80}.{mend}")
+    return value
 
 
 def _items(value: object, key: str) -> list[object]:

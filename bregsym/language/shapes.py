@@ -39,7 +39,7 @@ class Inference:
         node = replace(node, args=tuple(self.annotate(arg, source) for arg in node.args))
         if node.op == "T":
             return self._transpose(node)
-        if node.op in ENTRYWISE:
+        if node.op in (*ENTRYWISE, "at"):
             return replace(node, shape=self._broadcast(node, source), mask=_mask(node, source))
         return replace(node, shape=self._shape(node, source))
 
@@ -97,7 +97,9 @@ class Inference:
                 raise source.error(node.span, "'@' needs vectors or matrices. Scale with '*'.")
             self._join(shapes[0][-1], shapes[1][0], node, source)
             return shapes[0][:-1] + shapes[1][1:]
-        if node.op == "ones":
+        if node.op == "observed":
+            _require_incomplete(node.args[0], source)
+        if node.op in ("ones", "observed"):
             return shapes[0]
         if node.op == "nrows" and shapes[0]:
             return ()
@@ -123,6 +125,11 @@ def _require(node: Node, ndim: int, source: Source) -> None:
         if len(arg.shape) != ndim:
             kind = KINDS[len(arg.shape)]
             raise source.error(arg.span, f"{node.op} needs a {KINDS[ndim]}, and this is a {kind}.")
+
+
+def _require_incomplete(node: Node, source: Source) -> None:
+    if not node.mask or any(part.op not in ("name", "T") for part in node.walk()):
+        raise source.error(node.span, "observed needs an incomplete datum, or its transpose.")
 
 
 def _mask(node: Node, source: Source) -> Mask | None:

@@ -34,7 +34,8 @@ class Node:
     `op` is "number" (in `value`, never negative), "name" (in `name`), "pi", "neg", "T", a binary
     operator, a comparison, or a function's name. Entrywise `min` and `max` of two arguments are
     "minimum" and "maximum". A comparison is a whole condition or the first argument of "where".
-    A node with a `mask` exists on those entries only.
+    A node with a `mask` exists on those entries only. "at" is the value of its argument at the
+    anchor, and "observed" is 1 on the mask of its argument and 0 elsewhere.
     """
 
     op: str
@@ -50,6 +51,18 @@ class Node:
         """The declared names that occur below this node."""
         own = frozenset([self.name] if self.op == "name" else [])
         return own.union(*(arg.names for arg in self.args))
+
+    @cached_property
+    def moving(self) -> frozenset[str]:
+        """The names that occur outside every `at(...)`. The derivative in any other is 0."""
+        if self.op in ("name", "at"):
+            return self.names if self.op == "name" else frozenset()
+        return frozenset().union(*(arg.moving for arg in self.args))
+
+    @cached_property
+    def anchored(self) -> bool:
+        """Whether `at(...)` occurs in this tree."""
+        return self.op == "at" or any(arg.anchored for arg in self.args)
 
     @cached_property
     def height(self) -> int:
