@@ -1,6 +1,7 @@
 """The built-in problems. Each is the keys of a problem file, and nothing more."""
 
 import re
+from fractions import Fraction
 from typing import Any
 
 from bregsym.errors import InputError
@@ -61,6 +62,33 @@ def find(name: str) -> dict[str, Any] | None:
     if not 1 <= depth <= limits.DEPTH:
         raise InputError(f"{name}: the depth must be from 1 to {limits.DEPTH}.")
     return _deep(depth, completion=bool(match[1]))
+
+
+def beta_divergence(beta: float | Fraction) -> dict[str, Any]:
+    """Nonnegative factorization under the beta divergence, which is 0 at a perfect fit.
+
+    It is least squares at 2, Kullback-Leibler at 1 and Itakura-Saito at 0.
+    """
+    b = Fraction(str(beta))
+    if b == 2:
+        return _FIXED["nmf"]
+    logarithmic = {
+        1: ("the Kullback-Leibler", "A * log(A / (U @ Z)) - A + U @ Z"),
+        0: ("the Itakura-Saito", "A / (U @ Z) - log(A / (U @ Z)) - 1"),
+    }
+    powers = (
+        f"A**({b}) / ({b * (b - 1)}) + (U @ Z)**({b}) / ({b}) - A * (U @ Z)**({b - 1}) / ({b - 1})"
+    )
+    name, loss = logarithmic[int(b)] if b in (0, 1) else ("a beta", powers)
+    return {
+        "title": f"Nonnegative factorization under {name} divergence",
+        "smooth": f"sum({loss})",
+        "constraints": ["U >= 0", "Z >= 0"],
+        "domain": ["U > 0", "Z > 0"],
+        "model": "U @ Z",
+        "variables": _FACTORS,
+        "data": {"A": "nonnegative matrix" if b > 0 else "positive matrix"},
+    }
 
 
 def shipped() -> list[str]:
