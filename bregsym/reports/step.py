@@ -98,7 +98,7 @@ def _rows(step: Step) -> Iterator[Row]:
         yield from _labelled("multiplier", list(_multipliers(group)))
         if group.equation:
             yield from _labelled("equation", list(_equation(group)))
-        yield Row("why", (_reason(group, [step.stages[name][-1] for name in group.shares]),))
+        yield Row("why", (_reason(group, [step.stages[name][-1] for name in group.blocks]),))
     for joint in step.joints:
         yield Row("norm", _joint(joint))
 
@@ -160,7 +160,7 @@ def _stage(stage: Stage, last: bool) -> Iterator[tuple[Any, ...]]:
     elif stage.curve:
         yield from _curve(stage, stage.curve.pieces)
     else:
-        yield (_is(X, stage.shrinkage),)
+        yield (_is(X, stage.prox),)
     if stage.norms:
         yield _joint(stage.norms)
 
@@ -198,7 +198,7 @@ def _isolated(test: Expr) -> Expr:
 
 
 def _root(piece: Piece) -> tuple[Any, ...]:
-    equation = _is((piece.slope + M * X).subs(T, 1 / TAU), V)
+    equation = _is((piece.derivative + M * X).subs(T, 1 / TAU), V)
     if piece.bare_root is not None:
         return equation, ", so at ", _is(M, 0), ", ", _is(X, piece.bare_root.subs(T, 1 / TAU))
     if piece.root is None:
@@ -216,13 +216,13 @@ def _root(piece: Piece) -> tuple[Any, ...]:
 
 def _multipliers(group: Group) -> Iterator[tuple[Any, ...]]:
     alike: dict[Expr, list[str]] = {}
-    for name, share in group.shares.items():
-        alike.setdefault((share.weight * group.slope + share.quadratic) / TAU, []).append(name)
+    for name, share in group.blocks.items():
+        alike.setdefault((share.weight * group.factor + share.quadratic) / TAU, []).append(name)
     for m, names in alike.items():
         yield _is(M, m), f" for {', '.join(names)}"
     if group.equation:
         norm = sympy.Function("norm")
-        squares = [s.weight * norm(sympy.Symbol(n)) ** 2 for n, s in group.shares.items()]
+        squares = [s.weight * norm(sympy.Symbol(n)) ** 2 for n, s in group.blocks.items()]
         yield "where ", _is(R**2, sympy.Add(*squares)), " at the new point."
 
 
@@ -239,7 +239,7 @@ def _equation(group: Group) -> Iterator[tuple[Any, ...]]:
         yield (left,)
         for number, term in enumerate(terms(right, equation.norms)):
             yield "+ " if number else "= ", term
-    weighted = any(share.weight != 1 for share in group.shares.values())
+    weighted = any(share.weight != 1 for share in group.blocks.values())
     how = ", each square over its block's weight" * weighted
     for size, names in equation.norms.items():
         yield size, " is the norm of ", Own("P"), f" over {', '.join(names)}{how}."

@@ -50,7 +50,7 @@ def read_regularizer(reader: Reader, stages: Stages) -> Expr:
 
 def derive_block(reader: Reader, name: str, found: Stages, group: Group) -> tuple[Stage, ...]:
     """The block's stages, innermost first. All but the last only rescale with v."""
-    share = group.shares[name]
+    share = group.blocks[name]
     stages = {unit.level: stage for unit, stage in found.items() if unit.block == name}
     if share.formula != 0:
         stage = stage_of(found, Unit(name, share.level))
@@ -129,7 +129,7 @@ def _derive(reader: Reader, name: str, stage: Stage, group: Group) -> Stage:
     stage = _folded(_with_side(reader, stage, where), arrays, where)
     if not stage.caps and (cone := _cone(stage)):
         return replace(stage, cone=cone)
-    curve = derive_curve(reader, stage, group.shares[name].quadratic, where)
+    curve = derive_curve(reader, stage, group.blocks[name].quadratic, where)
     reason = None if curve.surely_convex else _needs_convex(stage, group, arrays)
     if reason and sampling.is_nonconvex(stage.penalty, stage.bounds & stage.domain):
         raise InputError(f"the penalty on {where} is not convex, and {reason}")

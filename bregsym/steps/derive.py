@@ -24,7 +24,7 @@ def derive_step(problem: Problem) -> Step:
     offset = read_regularizer(reader, found)
     entries = {name: stage_of(found, Unit(name, "entries")) for name in problem.variables}
     kernel = read_kernel(reader, {n: s.bounds & s.domain for n, s in entries.items()}, radii)
-    group_of = {name: group for group in kernel.groups for name in group.shares}
+    group_of = {name: group for group in kernel.groups for name in group.blocks}
     joints = [read_joint(blocks, found[unit]) for unit, blocks in reader.joined.items()]
     stages = {name: _stages(reader, name, found, group_of[name], joints) for name in entries}
     for stage in dict.fromkeys(stage for block in stages.values() for stage in block):

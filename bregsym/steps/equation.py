@@ -23,16 +23,16 @@ def derive_equation(
     weight. So r^2 is the sum of tau^2 |P|^2 / (weight (slope + shift)^2).
     """
     shifts: dict[Expr, list[str]] = {}
-    for name, share in group.shares.items():
+    for name, share in group.blocks.items():
         cone = stages[name].cone
         plain = cone and stages[name].is_conic and not reader.has_arrays(cone.ridge)
         if not cone or not plain or name in pulled or not share.weight.is_positive:
-            return Equation(sympy.Eq(R, RADIUS(group.slope), evaluate=False), R)
+            return Equation(sympy.Eq(R, RADIUS(group.factor), evaluate=False), R)
         shifts.setdefault((share.quadratic + TAU * cone.ridge) / share.weight, []).append(name)
     if len(shifts) > 1:
         return _several_shifts(group, shifts)
     ((shift, names),) = shifts.items()
-    left = R * (group.slope + shift)
+    left = R * (group.factor + shift)
     powers = powers_of(left, R) or {}
     left = sympy.Add(*(c * R**e for e, c in powers.items())) if powers else left
     _check_radius(group, shift, left)
@@ -43,8 +43,8 @@ def derive_equation(
 
 
 def _several_shifts(group: Group, shifts: dict[Expr, list[str]]) -> Equation:
-    slope = group.slope.xreplace({R: sympy.sqrt(S)})
-    unknown, slope = (S, slope) if slope.is_polynomial(S) else (R, group.slope)
+    slope = group.factor.xreplace({R: sympy.sqrt(S)})
+    unknown, slope = (S, slope) if slope.is_polynomial(S) else (R, group.factor)
     sizes = [Own(f"size{k}", nonnegative=True) for k in range(1, len(shifts) + 1)]
     squares = [(slope + shift) ** 2 for shift in shifts]
     whole = sympy.Mul(*squares)

@@ -32,7 +32,7 @@ def read_joint(blocks: tuple[str, ...], stage: Stage) -> Joint:
 
 def check_joint(joint: Joint, groups: Sequence[Group], last: Mapping[str, Stage]) -> None:
     """A multiplier is exact where no shrinkage jumps. `last` has each block's last stage."""
-    coupled = [g.shares for g in groups if g.phi != 0 and g.shares.keys() & set(joint.blocks)]
+    coupled = [g.blocks for g in groups if g.phi != 0 and g.blocks.keys() & set(joint.blocks)]
     for name in sorted(set(joint.blocks).union(*coupled)):
         stage = last[name]
         if stage.curve and sampling.is_nonconvex(stage.penalty, stage.bounds & stage.domain):

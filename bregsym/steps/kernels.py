@@ -9,10 +9,10 @@ from sympy import Expr, Symbol
 from bregsym.errors import InputError
 from bregsym.steps import sampling
 from bregsym.steps.algebra import factored, in_order, powers_of, terms
-from bregsym.steps.gaps import gap_terms
+from bregsym.steps.distances import distance_terms
 from bregsym.steps.radial import radial_group, radial_requirements
 from bregsym.steps.reading import Reader
-from bregsym.steps.step import ZERO, Group, Interval, Requirement, Share
+from bregsym.steps.step import ZERO, BlockKernel, Group, Interval, Requirement
 from bregsym.steps.symbols import SIDES, Own, R, X
 
 _FORMS = (
@@ -34,7 +34,7 @@ def read_kernel(reader: Reader, ranges: dict[str, Interval], radii: dict[Expr, E
     needs, groups = [], []
     for name, share in shares.items():
         if share.formula != 0:
-            shares[name] = replace(share, gap=gap_terms(share.formula, X))
+            shares[name] = replace(share, distance=distance_terms(share.formula, X))
             needs += _own_requirements(reader, name, share, ranges[name])
     for total in _connected(curved, squares):
         joined = {name: square for name, square in squares.items() if total.has(square)}
@@ -64,11 +64,11 @@ def _is_open(need: Requirement) -> bool:
 
 def _sorted_terms(
     reader: Reader, squares: dict[str, Symbol]
-) -> tuple[dict[str, Share], list[Expr], Expr]:
+) -> tuple[dict[str, BlockKernel], list[Expr], Expr]:
     """Each block's own terms, those that are nonlinear in `squares`, and the constant."""
     assert reader.problem.kernel
     expr, offset = reader.read(reader.problem.kernel), ZERO
-    shares, joint, curved = dict.fromkeys(squares, Share()), [], []
+    shares, joint, curved = dict.fromkeys(squares, BlockKernel()), [], []
     for term in terms(expr, reader.unknowns(expr)):
         if not reader.unknowns(term):
             offset += term
@@ -121,7 +121,7 @@ def _own_term(reader: Reader, term: Expr) -> tuple[str, str, Expr] | None:
 
 
 def _own_requirements(
-    reader: Reader, name: str, share: Share, within: Interval
+    reader: Reader, name: str, share: BlockKernel, within: Interval
 ) -> list[Requirement]:
     """What makes a sum over one block convex. It must also be defined and have no kink."""
     reason = f"the kernel is not convex in {name}."

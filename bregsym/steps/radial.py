@@ -8,13 +8,13 @@ from sympy import Expr, Symbol
 from bregsym.errors import InputError
 from bregsym.steps import sampling
 from bregsym.steps.algebra import powers_of, tidy
-from bregsym.steps.gaps import gap_terms
-from bregsym.steps.step import ZERO, Group, Interval, Requirement, Share
+from bregsym.steps.distances import distance_terms
+from bregsym.steps.step import ZERO, BlockKernel, Group, Interval, Requirement
 from bregsym.steps.symbols import R, S, X
 
 
 def radial_group(
-    total: Expr, squares: dict[str, Symbol], shares: dict[str, Share], radii: dict[Expr, Expr]
+    total: Expr, squares: dict[str, Symbol], shares: dict[str, BlockKernel], radii: dict[Expr, Expr]
 ) -> Group:
     """The group of `total`, a formula in `squares`. It takes its own bound out of `radii`."""
     weights = _weights(total, squares)
@@ -27,7 +27,7 @@ def radial_group(
         shares = {name: replace(share, quadratic=ZERO) for name, share in shares.items()}
     radius = sympy.Add(*(weights[name] * Symbol(name) for name in squares))
     within, in_r = Interval(ZERO, sympy.sqrt(radii.pop(radius, sympy.oo))), phi.xreplace({S: R**2})
-    gap = gap_terms(phi, S)
+    gap = distance_terms(phi, S)
     _check_smooth(in_r, within, f"norm({', '.join(squares)})")
     slope = _derivative(in_r, 1 / R)
     steepness = _derivative(slope).xreplace({R: X})
@@ -37,10 +37,10 @@ def radial_group(
 
 def radial_requirements(group: Group) -> list[Requirement]:
     """phi(|W|) is convex when phi is convex and does not fall."""
-    reason = f"the kernel is not convex in norm({', '.join(group.shares)})."
-    formulas = (_derivative(group.phi.diff(R)), group.slope)
+    reason = f"the kernel is not convex in norm({', '.join(group.blocks)})."
+    formulas = (_derivative(group.phi.diff(R)), group.factor)
     found = [Requirement(f.xreplace({R: X}), reason, Interval(ZERO, group.limit)) for f in formulas]
-    for name, share in group.shares.items():
+    for name, share in group.blocks.items():
         reason = f"the kernel has a negative multiple of norm({name})**2."
         found += [Requirement(share.weight, reason), Requirement(share.quadratic, reason)]
     return found

@@ -65,7 +65,7 @@ class Piece:
 
     conditions: tuple[Expr, ...]
     value: Expr
-    slope: Expr = ZERO
+    derivative: Expr = ZERO
     curvature: Expr = ZERO
     root: Expr | None = None
     bare_root: Expr | None = None
@@ -150,7 +150,7 @@ class Stage:
         return not (pulls and self.bounds.lower.is_nonpositive)
 
     @property
-    def shrinkage(self) -> Expr:
+    def prox(self) -> Expr:
         """The minimizer in v and m, before any count or sum. For a curve, the candidates for it."""
         if self.curve:
             return sympy.Tuple(*(p.root for p in self.curve.pieces if p.root is not None))
@@ -160,7 +160,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Share:
+class BlockKernel:
     """A block's part of the kernel, beside phi(r): quadratic |x|^2 / 2 + sum of `formula`.
 
     The sum is over the `level`. The block adds weight |x|^2 to r^2. `gap` holds the terms of the
@@ -171,7 +171,7 @@ class Share:
     quadratic: Expr = ZERO
     level: str = "entries"
     formula: Expr = ZERO
-    gap: tuple[Expr, ...] = ()
+    distance: tuple[Expr, ...] = ()
 
 
 class Requirement(NamedTuple):
@@ -210,10 +210,10 @@ class Group:
     `steep` is whether phi is convex in r^2.
     """
 
-    shares: Mapping[str, Share]
+    blocks: Mapping[str, BlockKernel]
     phi: Expr = ZERO
-    slope: Expr = ZERO
-    gap: tuple[Expr, ...] = ()
+    factor: Expr = ZERO
+    distance: tuple[Expr, ...] = ()
     limit: Expr = sympy.oo
     steep: bool = True
     equation: Equation | None = None
@@ -235,7 +235,7 @@ class Step:
     @property
     def shrinkages(self) -> dict[str, Expr]:
         """For each block, the shrinkage of its last stage."""
-        return {name: stages[-1].shrinkage for name, stages in self.stages.items()}
+        return {name: stages[-1].prox for name, stages in self.stages.items()}
 
     @property
     def equations(self) -> list[sympy.Eq]:

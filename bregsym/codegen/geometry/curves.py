@@ -53,7 +53,9 @@ class Curves:
                 "piece_slopes",
                 [piece, x, t, w],
                 "Its first two derivatives.",
-                self._cases(lambda p: [f"return {self._real(p.slope)}, {self._real(p.curvature)}"]),
+                self._cases(
+                    lambda p: [f"return {self._real(p.derivative)}, {self._real(p.curvature)}"]
+                ),
             ),
             define(
                 "piece_root",

@@ -6,9 +6,9 @@ from sympy import Expr
 
 from bregsym.codegen.geometry.curves import Curves
 from bregsym.codegen.geometry.kernels import check, emit_extra, emit_group
-from bregsym.codegen.geometry.shrinkages import (
+from bregsym.codegen.geometry.proximal import (
     box_arguments,
-    emit_shrinkage,
+    emit_prox,
     is_threshold,
     joint_arguments,
 )
@@ -59,9 +59,9 @@ def emit_proxes(problem: Problem, names: Names) -> Section:
         listing("SEPARABLE: ClassVar = {", splits, "}", 4),
         "",
         _SIGNATURE,
-        f"    ProximalMaps.__init__(self, {made})",
+        f"    BlockMaps.__init__(self, {made})",
     ]
-    return Section("\n".join(["class Proxes(ProximalMaps):", *indent(body)]))
+    return Section("\n".join(["class Proxes(BlockMaps):", *indent(body)]))
 
 
 def _split(writer: Writer, stages: tuple[Stage, ...]) -> str:
@@ -80,7 +80,7 @@ def _split(writer: Writer, stages: tuple[Stage, ...]) -> str:
 
 def _shrinkages(writer: Writer, curves: Curves) -> str:
     items = [
-        f'"{name}": {emit_shrinkage(writer, curves, stages)}'
+        f'"{name}": {emit_prox(writer, curves, stages)}'
         for name, stages in writer.step.stages.items()
     ]
     return define(
@@ -104,8 +104,8 @@ def _constructor(writer: Writer, functions: list[str]) -> list[str]:
     groups = []
     for group in step.groups:
         kind = _kind(writer, group)
-        lines += [_member(writer, name, group, kind, functions) for name in group.shares]
-        groups.append(emit_group(writer, group, [names[n] for n in group.shares], kind, functions))
+        lines += [_member(writer, name, group, kind, functions) for name in group.blocks]
+        groups.append(emit_group(writer, group, [names[n] for n in group.blocks], kind, functions))
     shapes = [
         f"{names[name]}: " + as_tuple([f'sizes["{d}"]' for d in step.problem.shapes[name]])
         for name in step.stages
@@ -126,13 +126,13 @@ def _base(step: Step) -> str:
 
 
 def _joint(writer: Writer, joint: Joint) -> str:
-    members = listing("[", [writer.names[name] for name in joint.blocks], "]")
-    return listing("JointNorm(", [members, *joint_arguments(writer, joint)], ")", 16)
+    blocks = listing("[", [writer.names[name] for name in joint.blocks], "]")
+    return listing("JointNorm(", [blocks, *joint_arguments(writer, joint)], ")", 16)
 
 
 def _kind(writer: Writer, group: Group) -> str:
     """The library class that solves the group's equation."""
-    last = [writer.step.stages[name][-1] for name in group.shares]
+    last = [writer.step.stages[name][-1] for name in group.blocks]
     if not group.equation:
         return "Uncoupled"
     if any(stage.curve and not stage.curve.surely_convex for stage in last):
@@ -141,7 +141,7 @@ def _kind(writer: Writer, group: Group) -> str:
 
 
 def _member(writer: Writer, name: str, group: Group, kind: str, functions: list[str]) -> str:
-    share, (first, *others) = group.shares[name], writer.step.stages[name]
+    share, (first, *others) = group.blocks[name], writer.step.stages[name]
     plain = first.level == "entries" and not (others or first.count or first.total or first.folded)
     fused = plain and kind != "Branching" and is_threshold(writer, first)
     arguments = [f'{writer.names.local("shrink")}["{name}"]']
@@ -154,7 +154,7 @@ def _member(writer: Writer, name: str, group: Group, kind: str, functions: list[
         arguments.append(f"extra={emit_extra(writer, share, domain, functions)}")
     elif domain != LINE:
         arguments.append(listing("extra=Domain(", box_arguments(writer, LINE, domain), ")"))
-    return listing(f"{writer.names[name]} = {'Soft' * fused}Member(", arguments, ")")
+    return listing(f"{writer.names[name]} = {'Soft' * fused}Block(", arguments, ")")
 
 
 def _ridges(writer: Writer) -> list[Expr] | None:

@@ -3,28 +3,28 @@
 import sympy
 from sympy import Expr, Symbol
 
-from bregsym.codegen.geometry.shrinkages import box_arguments
+from bregsym.codegen.geometry.proximal import box_arguments
 from bregsym.codegen.geometry.writer import Writer, as_tuple, define, indent, listing
 from bregsym.steps.algebra import accurate, derivative, tidy
-from bregsym.steps.step import Equation, Group, Interval, Share
+from bregsym.steps.step import BlockKernel, Equation, Group, Interval
 from bregsym.steps.symbols import CHANGE, NEW, OLD, SIZE, TAU, Own, R, S, X
 
 
 def emit_group(
-    writer: Writer, group: Group, members: list[str], kind: str, functions: list[str]
+    writer: Writer, group: Group, blocks: list[str], kind: str, functions: list[str]
 ) -> str:
     """The call that makes the group's object. The functions that it needs join `functions`."""
-    arguments = [listing("[", members, "]", 16)]
+    arguments = [listing("[", blocks, "]", 16)]
     if not group.equation:
         return listing("Uncoupled(", arguments, ")", 12)
     in_s = group.phi.xreplace({R: sympy.sqrt(S)})
     bodies = {
         "phi": ([R], "The kernel as a function of the radius.", _returns(writer, group.phi)),
-        "phi_slope": ([R], "Its derivative, over the radius.", _returns(writer, group.slope)),
+        "phi_slope": ([R], "Its derivative, over the radius.", _returns(writer, group.factor)),
         "phi_gap": (
             [NEW, OLD, CHANGE],
             "Its Bregman distance as a function of the squared radius.",
-            _gap(writer, in_s, S, group.gap, "return "),
+            _gap(writer, in_s, S, group.distance, "return "),
         ),
     }
     used = [group.phi]
@@ -38,7 +38,7 @@ def emit_group(
         functions.append(writer.function(called[-1], [*own, *weights], doc, body))
     arguments += [as_tuple(called)] + [writer.values(weights)] * bool(weights)
     arguments += [f"limit={writer.value(group.limit)}"] * (group.limit != sympy.oo)
-    if kind == "Branching" and not (bend := group.slope.diff(R)).is_nonnegative:
+    if kind == "Branching" and not (bend := group.factor.diff(R)).is_nonnegative:
         steep = check(writer, tidy(bend).xreplace({R: X}), Interval(sympy.S.Zero, group.limit))
         arguments.append(f"steep={steep}")
     return listing(f"{kind}(", arguments, ")", 12)
@@ -85,7 +85,7 @@ def _gap(writer: Writer, formula: Expr, x: Symbol, near: tuple[Expr, ...], lead:
     return [*lines, f"{lead}steadier({', '.join(names)})"]
 
 
-def emit_extra(writer: Writer, share: Share, domain: Interval, functions: list[str]) -> str:
+def emit_extra(writer: Writer, share: BlockKernel, domain: Interval, functions: list[str]) -> str:
     """The call that makes a block's own kernel. The functions that it needs join `functions`."""
     if share.level == "spectrum":
         return f"Gram({writer.value(share.formula.subs(X, 1))})"
@@ -102,7 +102,7 @@ def emit_extra(writer: Writer, share: Share, domain: Interval, functions: list[s
     whole = {w: Own(f"all_{writer.name(w)}") for w in weights if writer.has_arrays(w)}
     loop = [f"{new}, {old} = point[{i}], anchor[{i}]", f"{change} = {new} - {old}"]
     loop += [f"{writer.name(w)} = {writer.name(array)}[{i}]" for w, array in whole.items()]
-    loop += _gap(writer, share.formula, X, share.gap, f"{total} += ")
+    loop += _gap(writer, share.formula, X, share.distance, f"{total} += ")
     body = [f"{total} = 0.0", f"for {i} in range(point.size):", *indent(loop), f"return {total}"]
     arguments = ["point", "anchor", *(writer.name(whole.get(w, w)) for w in weights)]
     functions.append(define(called[2], arguments, "Its Bregman distance.", body))

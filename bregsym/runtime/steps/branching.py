@@ -46,8 +46,8 @@ class Branching(Radial):
 
     def __init__(self, *arguments: Any, steep: bool = True, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.rough = [b for b in self.members if not b.leaf.convex]
-        self.smooth = [b for b in self.members if b.leaf.convex]
+        self.rough = [b for b in self.blocks if not b.leaf.convex]
+        self.smooth = [b for b in self.blocks if b.leaf.convex]
         require(
             steep or not self.rough,
             "a nonconvex penalty needs a kernel convex in the squared norm.",
@@ -66,7 +66,7 @@ class Branching(Radial):
         if not self.rough:
             return super().solve(tau, guess)
         self.tau, self.counts = tau, [b.leaf.v.size for b in self.rough]
-        self.best = Attempt(guess, self.slope(guess), guess, [])
+        self.best = Attempt(guess, self.factor(guess), guess, [])
         self.node: Cuts = ()
         trial, other = self.search((), guess)
         if other:
@@ -110,7 +110,7 @@ class Branching(Radial):
             b.leaf.box = part
 
     def attempt(self, r: float, slope: float | None = None) -> Attempt:
-        slope, parts, square = slope or self.slope(r), [], 0.0
+        slope, parts, square = slope or self.factor(r), [], 0.0
         for b in (*self.rough, *self.smooth):
             m = b.multiplier(slope, self.tau)
             x = b.leaf.solution(m) if m or b.leaf.length(m) < FAR else np.full(b.leaf.v.shape, FAR)

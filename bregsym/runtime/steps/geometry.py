@@ -29,7 +29,7 @@ def movement(x: Array, y: Array) -> tuple[float, float, float]:
     return square, change, moved
 
 
-class Member:
+class Block:
     """A block x with its shrinkage.
 
     It adds weight |x|^2 to the squared radius, and quadratic |x|^2 / 2 + extra(x) to the kernel.
@@ -39,9 +39,9 @@ class Member:
     shape: tuple[int, ...]
 
     def __init__(
-        self, shrinkage: Any, weight: float = 1.0, quadratic: float = 0.0, extra: Any = None
+        self, prox: Any, weight: float = 1.0, quadratic: float = 0.0, extra: Any = None
     ) -> None:
-        self.shrinkage, self.leaf = shrinkage, shrinkage.leaf
+        self.prox, self.leaf = prox, prox.leaf
         self.weight, self.quadratic, self.extra = float(weight), float(quadratic), extra
         self.pulls: dict[Any, float] = {}
 
@@ -59,20 +59,20 @@ class Member:
             v += np.float64(m) * self.of(point)
             if self.extra:
                 v += self.extra.gradient(self.of(point)) / tau
-        self.leaf.share = 1 / tau if self.extra else 0.0
-        self.shrinkage.load(v)
+        self.leaf.kernel_weight = 1 / tau if self.extra else 0.0
+        self.prox.load(v)
         self.v = v
 
     def finish(self, m: float, point: Array, out: Array) -> tuple[float, float, float, float]:
         """Writes the block. Returns R, and its `movement` from `point`."""
-        x = self.shrinkage.solution(m)
+        x = self.prox.solution(m)
         if np.abs(x).max(initial=0.0) > FAR / 2 and np.isfinite(self.v).all():
             raise ArithmeticError("the subproblem has no minimizer: it falls to 1e150 and beyond.")
         self.of(out)[...] = x
-        return self.shrinkage.penalty(x), *movement(out[self.part], point[self.part])
+        return self.prox.penalty(x), *movement(out[self.part], point[self.part])
 
 
-class SoftMember(Member):
+class SoftBlock(Block):
     """A block whose shrinkage is a `Threshold`. Two passes make its step, with no temporary."""
 
     def aim(self, point: Array | None, m: float, gradient: Array, tau: float) -> None:
@@ -88,13 +88,13 @@ class Uncoupled:
 
     couples = False
 
-    def __init__(self, members: list[Member]) -> None:
-        self.members = members
+    def __init__(self, blocks: list[Block]) -> None:
+        self.blocks = blocks
 
     def phi(self, r: float) -> float:
         return 0.0
 
-    def slope(self, r: float) -> float:
+    def factor(self, r: float) -> float:
         """phi'(r) / r."""
         return 0.0
 
@@ -108,20 +108,20 @@ class Uncoupled:
 
     def square(self, point: Array) -> float:
         total = 0.0
-        for b in self.members:
+        for b in self.blocks:
             total += b.weight * square_sum(point[b.part])
         return total
 
     def kernel(self, point: Array) -> float:
         total = self.phi(math.sqrt(self.square(point)))
-        for b in self.members:
+        for b in self.blocks:
             total += b.quadratic and b.quadratic * square_sum(point[b.part]) / 2
             total += b.extra.value(b.of(point)) if b.extra else 0.0
         return total
 
     def kernel_gradient(self, point: Array, out: Array) -> None:
-        slope = self.slope(math.sqrt(self.square(point)))
-        for b in self.members:
+        slope = self.factor(math.sqrt(self.square(point)))
+        for b in self.blocks:
             np.multiply(point[b.part], np.float64(b.weight * slope + b.quadratic), out=out[b.part])
             if b.extra:
                 b.of(out)[...] += b.extra.gradient(b.of(point))
@@ -129,7 +129,7 @@ class Uncoupled:
     def distance(self, point: Array, anchor: Array, old: float, moves: list[Any]) -> float:
         """D_h from the anchor's squared radius and each block's `movement`."""
         total = new = change = moved = 0.0
-        for b, (square, grown, step) in zip(self.members, moves, strict=True):
+        for b, (square, grown, step) in zip(self.blocks, moves, strict=True):
             new += b.weight * square
             change += b.weight * grown
             moved += b.weight * step
@@ -143,13 +143,13 @@ class Uncoupled:
     ) -> tuple[float, float]:
         """The step from `point`, with R and D_h. With no point, `gradient` is the linear term."""
         old = 0.0 if point is None else self.square(point)
-        slope = self.slope(math.sqrt(old))
-        for b in self.members:
+        slope = self.factor(math.sqrt(old))
+        for b in self.blocks:
             m = 0.0 if point is None else (b.weight * slope + b.quadratic) / tau
             b.aim(point, m, gradient, tau)
         slope = self.solve(tau, math.sqrt(old))
         penalty, moves = 0.0, []
-        for b in self.members:
+        for b in self.blocks:
             m = b.multiplier(slope, tau)
             value, *move = b.finish(m, gradient if point is None else point, out)
             penalty += value
@@ -162,7 +162,7 @@ class Steps:
 
     def __init__(
         self,
-        shapes: dict[Member, tuple[int, ...]],
+        shapes: dict[Block, tuple[int, ...]],
         groups: list[Uncoupled],
         ridges: tuple[float, ...] | None = None,
         kernel_offset: float = 0.0,
@@ -170,7 +170,7 @@ class Steps:
     ) -> None:
         for member, place in zip(shapes, Layout(list(shapes.values())).parts, strict=True):
             member.part, member.shape = place
-        self.members, self.groups = list(shapes), groups
+        self.blocks, self.groups = list(shapes), groups
         self.ridges = ridges and tuple(map(float, ridges))
         self.kernel_offset, self.penalty_offset = float(kernel_offset), float(penalty_offset)
 
@@ -188,14 +188,14 @@ class Steps:
         """D_h(point, anchor), without cancellation."""
         total = 0.0
         for group in self.groups:
-            moves = [movement(point[b.part], anchor[b.part]) for b in group.members]
+            moves = [movement(point[b.part], anchor[b.part]) for b in group.blocks]
             total += group.distance(point, anchor, group.square(anchor), moves)
         return total
 
     @np.errstate(all="ignore")
     def regularizer(self, point: Array) -> float:
         slack = 1e-6 if point.dtype == np.float32 else 1e-12
-        values = [b.shrinkage.value(b.of(point), slack) for b in self.members]
+        values = [b.prox.value(b.of(point), slack) for b in self.blocks]
         return self.penalty_offset + sum(values)
 
     def step(self, linear: Array, tau: float, out: Array) -> float:
@@ -217,7 +217,7 @@ class Steps:
         return self.ridges
 
 
-class ProximalMaps:
+class BlockMaps:
     """The minimizer of R(x) + |x - v|^2 / (2 t) is the shrinkage of v / t at m = 1 / t."""
 
     SEPARABLE: ClassVar[dict[str, str]]

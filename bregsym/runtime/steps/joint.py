@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from bregsym.runtime.base import Array
-from bregsym.runtime.steps.geometry import Member, Steps
-from bregsym.runtime.steps.proximal import Shrinkage, length_of, require, within
+from bregsym.runtime.steps.geometry import Block, Steps
+from bregsym.runtime.steps.proximal import ProximalMap, length_of, require, within
 from bregsym.runtime.steps.radial import Bracket
 
 # A multiplier that leaves only the feasible point of least norm.
@@ -46,7 +46,7 @@ class NormTerms:
         return not any(np.any(c) for c, _ in self.terms) and not np.any(n > self.most)
 
 
-class GroupNorms(NormTerms, Shrinkage):
+class GroupNorms(NormTerms, ProximalMap):
     """Terms in the norms along `axis`, beside the convex entrywise shrinkage `inner`."""
 
     def __init__(self, inner: Any, axis: int, **options: Any) -> None:
@@ -64,7 +64,7 @@ class GroupNorms(NormTerms, Shrinkage):
 
     def write(self, m: Any, out: Array) -> None:
         """Halves the logarithm of each pull until it is known to the last digit."""
-        self.inner.leaf.share = self.share
+        self.inner.leaf.kernel_weight = self.kernel_weight
         out[...] = self.inner.solution(m)
         if self.is_idle(n := length_of(out, self.axis)):
             return
@@ -83,20 +83,20 @@ class GroupNorms(NormTerms, Shrinkage):
 
 
 class JointNorm(NormTerms):
-    """Terms in the norm of all `members`, which share one pull."""
+    """Terms in the norm of all `blocks`, which share one pull."""
 
-    def __init__(self, members: list[Member], **options: Any) -> None:
+    def __init__(self, blocks: list[Block], **options: Any) -> None:
         super().__init__(**options)
-        self.members = members
+        self.blocks = blocks
 
     def norm(self, point: Array) -> Any:
-        return length_of(np.array([length_of(point[b.part]) for b in self.members]))
+        return length_of(np.array([length_of(point[b.part]) for b in self.blocks]))
 
     def solve(self, advance: Advance, out: Array) -> tuple[float, float]:
         """Repeats the step of everything else, which fills `out`, until the pull is right."""
 
         def pulled(pull: float) -> tuple[float, float]:
-            for b in self.members:
+            for b in self.blocks:
                 b.pulls[self] = pull
             penalty, distance = advance()
             return penalty + self.cost(np.minimum(self.norm(out), self.most), 0.0), distance
@@ -107,9 +107,9 @@ class JointNorm(NormTerms):
                 return found
         found = pulled(CRUSHING)
         if self.wanted(CRUSHING, n := self.norm(out)) >= CRUSHING:
-            for b in self.members:
+            for b in self.blocks:
                 zero = np.zeros_like(b.of(out))
-                if n < CRUSHED and b.shrinkage.value(zero, 0.0) < math.inf:
+                if n < CRUSHED and b.prox.value(zero, 0.0) < math.inf:
                     b.of(out)[...] = zero
             require(self.norm(out) <= self.most * (1 + 1e-12), TOO_SMALL)
             return found
@@ -126,10 +126,10 @@ class JointSteps(Steps):
     def __init__(self, *arguments: Any, norms: list[JointNorm], **options: Any) -> None:
         Steps.__init__(self, *arguments, **options)
         self.norms = norms
-        joined = {b for norm in norms for b in norm.members}
+        joined = {b for norm in norms for b in norm.blocks}
         for group in self.groups:
-            if group.couples and joined & {*group.members}:
-                joined.update(group.members)
+            if group.couples and joined & {*group.blocks}:
+                joined.update(group.blocks)
         require(all(b.leaf.convex for b in joined), NEEDS_CONVEX)
 
     @np.errstate(all="ignore")

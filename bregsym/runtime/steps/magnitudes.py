@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from bregsym.runtime.base import Array
-from bregsym.runtime.steps.proximal import Shrinkage, length_of, require, within
+from bregsym.runtime.steps.proximal import ProximalMap, length_of, require, within
 
 
-class Wrapper(Shrinkage):
+class Wrapper(ProximalMap):
     """`inner` shrinks magnitudes. Among points with given ones, <v, x> is greatest along v."""
 
     def __init__(self, inner: Any) -> None:

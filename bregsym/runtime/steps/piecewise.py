@@ -15,7 +15,7 @@ from bregsym.runtime.steps.minima import (
     piece_slopes,
     piece_value,
 )
-from bregsym.runtime.steps.proximal import FAR, Shrinkage, clipped, require, within
+from bregsym.runtime.steps.proximal import FAR, ProximalMap, clipped, require, within
 
 
 @jit
@@ -104,7 +104,7 @@ def leave_jumps(which: int, weights: Array, cuts: Array, blur: float, x: Array) 
                     )
 
 
-class Piecewise(Shrinkage):
+class Piecewise(ProximalMap):
     """R(x) = sum of penalty `which` over the entries, for lower <= x <= upper.
 
     `cuts` gives every point at which the penalty's formula changes or its curvature turns. An
@@ -140,7 +140,9 @@ class Piecewise(Shrinkage):
 
     def fill(self, m: Any, x: Array) -> bool:
         m, v = np.array(m, np.float64, order="C").reshape(-1), self.v.reshape(-1)
-        return piecewise_shrink(self.which, self.cuts, self.weights, v, m, self.share, self.box, x)
+        return piecewise_shrink(
+            self.which, self.cuts, self.weights, v, m, self.kernel_weight, self.box, x
+        )
 
     def slope(self, x: float) -> float:
         """p'(x), if all entries share p."""

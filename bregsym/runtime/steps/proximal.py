@@ -31,7 +31,7 @@ def require(condition: Any, reason: str) -> None:
         raise ArithmeticError(reason)
 
 
-class Shrinkage:
+class ProximalMap:
     """Minimizes R(x) - <v, x> + m |x|^2 / 2: `load` takes v once, and `write` each m.
 
     `leaf` is the innermost shrinkage. Those around it keep lengths and inner products, so a search
@@ -39,7 +39,7 @@ class Shrinkage:
     """
 
     convex = True
-    share = 0.0
+    kernel_weight = 0.0
 
     @property
     def leaf(self) -> Any:
@@ -102,7 +102,7 @@ def soft_write(
     return penalty, square, change, moved
 
 
-class Threshold(Shrinkage):
+class Threshold(ProximalMap):
     """R(x) = sum(max(below x, above x)) + ridge |x|^2 / 2. An infinite slope bars that sign.
 
     The minimizer is P / (m + ridge), where P = v - clip(v, below, above).
@@ -150,7 +150,7 @@ class Threshold(Shrinkage):
         return float(total)
 
 
-class Clip(Shrinkage):
+class Clip(ProximalMap):
     """A threshold within bounds. Slopes, ridge and bounds may differ from entry to entry."""
 
     def __init__(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bregsym.runtime.base import jit
-from bregsym.runtime.steps.geometry import Member, Uncoupled
+from bregsym.runtime.steps.geometry import Block, Uncoupled
 from bregsym.runtime.steps.proximal import FAR
 
 
@@ -108,49 +108,49 @@ class Radial(Uncoupled):
 
     def __init__(
         self,
-        members: list[Member],
+        blocks: list[Block],
         formulas: tuple[Callable[..., float], ...],
         weights: tuple[float, ...] = (),
         limit: float = math.inf,
     ) -> None:
-        self.members, self.formulas = members, formulas
+        self.blocks, self.formulas = blocks, formulas
         self.weights, self.limit = tuple(map(float, weights)), float(limit) * (1 - 4e-16)
 
     def phi(self, r: float) -> float:
         return math.inf if r > self.limit else self.formulas[0](r, *self.weights)
 
-    def slope(self, r: float) -> float:
+    def factor(self, r: float) -> float:
         return self.formulas[1](max(r, 1 / FAR), *self.weights)
 
     def gap(self, new: float, old: float, change: float, moved: float) -> float:
         """The distance in r^2, plus slope moved / 2. Far apart, the two may cancel."""
         if math.sqrt(max(new, old)) > self.limit:
             return math.inf
-        slope = self.slope(math.sqrt(old))
+        slope = self.factor(math.sqrt(old))
         bend = self.formulas[2](new, old, change, *self.weights) if old else -math.inf
         if not bend < -0.499 * slope * moved:
             return bend + slope * moved / 2
         top, base = self.phi(math.sqrt(new)), self.phi(math.sqrt(old))
         if not old:
             resolved = abs(top - base) > 1e-5 * abs(base)
-            return top - base if resolved else self.slope(math.sqrt(new / 2)) * new / 2
+            return top - base if resolved else self.factor(math.sqrt(new / 2)) * new / 2
         if abs(top) + abs(base) + slope * abs(change - moved) < slope * moved:
             return top - base - slope * (change - moved) / 2
         return bend + slope * moved / 2
 
     def solve(self, tau: float, guess: float) -> float:
         r = self.root(tau, guess)
-        if r < 0.9 * self.limit or abs(self.radius(self.slope(r), tau) - r) < 1e-15 * r:
-            return self.slope(r)
+        if r < 0.9 * self.limit or abs(self.radius(self.factor(r), tau) - r) < 1e-15 * r:
+            return self.factor(r)
         # Near a barrier the last digit of r moves the slope far, so find the slope that gives r.
-        bracket = Bracket(self.slope(r), FAR)
+        bracket = Bracket(self.factor(r), FAR)
         while not bracket.settled(bracket.r * self.radius(bracket.r, tau) / r):
             pass
         return bracket.r
 
     def root(self, tau: float, guess: float) -> float:
         bracket = Bracket(guess, self.limit)
-        while not bracket.settled(self.radius(self.slope(bracket.r), tau)):
+        while not bracket.settled(self.radius(self.factor(bracket.r), tau)):
             pass
         return bracket.r
 
@@ -159,7 +159,7 @@ class Radial(Uncoupled):
             return 0.0
         lengths = [
             math.sqrt(b.weight) * b.leaf.length(b.multiplier(slope, tau))
-            for b in self.members
+            for b in self.blocks
             if b.weight
         ]
         return math.hypot(*lengths)
@@ -172,8 +172,8 @@ class Conic(Radial):
     """
 
     def solve(self, tau: float, guess: float) -> float:
-        size = math.hypot(*[b.leaf.size / math.sqrt(b.weight) for b in self.members])
+        size = math.hypot(*[b.leaf.size / math.sqrt(b.weight) for b in self.blocks])
         r = self.formulas[3](size, tau, *self.weights)
         if r == math.inf and size < math.inf:
             raise ArithmeticError("the subproblem is unbounded below: the kernel is 0 here.")
-        return self.slope(r)
+        return self.factor(r)

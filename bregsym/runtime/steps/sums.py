@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from bregsym.runtime.base import Array, jit
-from bregsym.runtime.steps.proximal import FAR, Shrinkage, require
+from bregsym.runtime.steps.proximal import FAR, ProximalMap, require
 
 
-class Sums(Shrinkage):
+class Sums(ProximalMap):
     """least <= sum(x) <= most along `axis`, beside the convex entrywise shrinkage `inner`.
 
     The minimizer is that of `inner` at v - theta, with one multiplier theta for each sum.
@@ -95,11 +95,13 @@ class Budget(Sums):
         return np.clip(self.inner.solution(m), -FAR, FAR)
 
     def write(self, m: Any, out: Array) -> None:
-        self.inner.share = self.share
+        self.inner.kernel_weight = self.kernel_weight
         x = self.at(np.zeros(1), m)
         goal = np.clip(self.totals(x), self.least, self.most)
         ends = Ends(self, goal, x)
-        reach = np.nanmax(np.abs(np.r_[self.v.ravel(), (m + self.share) * goal, 0.0])) or 1.0
+        reach = (
+            np.nanmax(np.abs(np.r_[self.v.ravel(), (m + self.kernel_weight) * goal, 0.0])) or 1.0
+        )
         for turn in range(400):
             if not (open_ := ends.open()).any():
                 break

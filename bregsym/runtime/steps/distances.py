@@ -12,7 +12,7 @@ from bregsym.runtime.base import Array, jit
 
 
 @jit
-def exp_gap(new: float, old: float, change: float) -> float:
+def exp_distance(new: float, old: float, change: float) -> float:
     if abs(change) > 0.25:
         return np.exp(new) - np.exp(old) * (1 + change)
     series = 1.0
@@ -22,7 +22,7 @@ def exp_gap(new: float, old: float, change: float) -> float:
 
 
 @jit
-def log_gap(new: float, old: float, change: float) -> float:
+def log_distance(new: float, old: float, change: float) -> float:
     """With u = change / (new + old), log(new / old) is 2 atanh(u)."""
     u = change / (new + old)
     if not abs(u) < 0.1:
@@ -34,16 +34,16 @@ def log_gap(new: float, old: float, change: float) -> float:
 
 
 @jit
-def power_gap(new: float, old: float, change: float, power: float) -> float:
+def power_distance(new: float, old: float, change: float, power: float) -> float:
     z = change / old
     if not abs(z) < 0.5:
         return new**power - old**power - (power * old ** (power - 1) * change if old else 0.0)
     grown = power * np.log1p(z)
-    return old**power * (exp_gap(grown, 0.0, grown) + power * log_gap(new, old, change))
+    return old**power * (exp_distance(grown, 0.0, grown) + power * log_distance(new, old, change))
 
 
 @jit
-def abs_gap(new: float, old: float) -> float:
+def abs_distance(new: float, old: float) -> float:
     return abs(new) - np.sign(old) * new
 
 

@@ -3,26 +3,36 @@
 from dataclasses import replace
 
 import sympy
-from sympy import Expr
+from sympy import Expr, Symbol
 
 from bregsym.codegen.geometry.curves import Curves
 from bregsym.codegen.geometry.writer import Writer, as_tuple, listing
 from bregsym.steps.blocks import is_pushed
 from bregsym.steps.step import LINE, ZERO, Cone, Interval, Joint, Stage
+from bregsym.steps.symbols import M, V, X
 
 _VIEWS = {"rows": ("Norms", "axis=1"), "columns": ("Norms", "axis=0"), "whole": ("Norms",)}
 _KEYS = {0: [], 1: ["key=np.positive"], -1: ["key=np.negative"]}
 
 
-def emit_shrinkage(writer: Writer, curves: Curves, stages: tuple[Stage, ...]) -> str:
+def emit_prox(writer: Writer, curves: Curves, stages: tuple[Stage, ...]) -> str:
     first, *others = stages
     text = _stage(writer, curves, first)
     if not others:
         return text
-    inner = emit_shrinkage(writer, curves, tuple(others))
+    inner = emit_prox(writer, curves, tuple(others))
     if first.cone and is_pushed(stages):
         return _call("Pushed", text, inner, *_cone(writer, first.cone))
     return _call("Layered", text, inner)
+
+
+def emit_threshold(writer: Writer, name: str, stage: Stage) -> tuple[str, tuple[Symbol, ...]]:
+    """The jitted scalar function name(v, m, *weights) of a stage with a cone, and its weights."""
+    weights = writer.weights(stage.prox)
+    doc = f"The {writer.name(X)} that minimizes {writer.code(stage.penalty + M * X**2 / 2 - V * X)}"
+    doc += " within its bounds." if stage.bounds & stage.domain != LINE else "."
+    body = [f"return {writer.code(stage.prox)}"]
+    return writer.function(name, [V, M, *weights], doc, body), weights
 
 
 def is_threshold(writer: Writer, stage: Stage) -> bool:

@@ -18,7 +18,7 @@ from bregsym.steps.symbols import CHANGE, NEW, OLD, Own
 _U = Own("u", real=True)
 
 
-def gap_terms(formula: Expr, x: Symbol) -> tuple[Expr, ...]:
+def distance_terms(formula: Expr, x: Symbol) -> tuple[Expr, ...]:
     """The terms of the gap, in NEW, OLD and CHANGE."""
     gap = _gap(formula, x)
     calls = tuple(gap.atoms(sympy.core.function.AppliedUndef))
@@ -60,11 +60,11 @@ def _primitive(f: Expr, new: Expr, old: Expr, change: Expr) -> Expr:
         n = int(f.exp)
         return change**2 * sympy.Add(*((k + 1) * old**k * new ** (n - 2 - k) for k in range(n - 1)))
     if f.is_Pow:
-        return sympy.Function("power_gap")(new, old, change, f.exp)
+        return sympy.Function("power_distance")(new, old, change, f.exp)
     if f.func in (sympy.exp, sympy.log):
-        return sympy.Function(f"{f.func.__name__}_gap")(new, old, change)
+        return sympy.Function(f"{f.func.__name__}_distance")(new, old, change)
     if f.func == sympy.Abs:
-        return sympy.Function("abs_gap")(new, old)
+        return sympy.Function("abs_distance")(new, old)
     if f.func not in (sympy.sin, sympy.cos, sympy.tanh, sympy.atan):
         raise InputError(f"kernel: {f.func.__name__} is not differentiable, and a kernel must be.")
     at_old = [f.diff(_U, k).xreplace({_U: old}) * change**k / sympy.factorial(k) for k in range(6)]
