@@ -1,17 +1,15 @@
-"""Signs and convexity that follow from the form of a tree, entry by entry and for every size."""
+"""Convexity that follows from the form of a tree, entry by entry and for every size."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
+from bregsym.model.signs import Signs, larger_first
+
+__all__ = ["Composition", "Curvature", "has_convex_kernel", "larger_first"]
 
 _NORMS = ("abs", "norm", "rownorms", "colnorms")
-_COUNTS = ("nnz", "rownnz", "colnnz", "rank", "size", "nrows", "ncols")
-_NEVER_NEGATIVE = (*_NORMS, *_COUNTS, "pi", "sqrt", "exp", "opnorm", "svals", "eye", "ones")
 _SUMS = ("+", "T", "sum", "mean", "trace", "rowsums", "colsums")
-_PRODUCTS = ("*", "@", "outer")
-_KEEP_SIGN = (*_SUMS, *_PRODUCTS, "/", "min", "max", "minimum", "cbrt", "tanh", "atan")
 
 
 class Curvature(NamedTuple):
@@ -25,12 +23,6 @@ class Curvature(NamedTuple):
         return Curvature(self.concave, self.convex)
 
 
-def larger_first(condition: Node) -> tuple[Node, Node]:
-    """The sides of an inequality."""
-    left, right = condition.args
-    return (left, right) if condition.op[0] == ">" else (right, left)
-
-
 def has_convex_kernel(problem: Problem) -> bool:
     """Whether the rules of composition show that the kernel is convex on the domain."""
     composition = Composition(problem, (*problem.assume, *problem.domain))
@@ -42,27 +34,10 @@ class Composition:
 
     def __init__(self, problem: Problem, conditions: tuple[Node, ...]) -> None:
         self.problem = problem
-        self.known: set[Node] = set()
-        for condition in conditions:
-            if condition.op[0] in "<>" and not condition.mask:
-                large, small = larger_first(condition)
-                self.known.add(replace(condition, op="-", args=(large, small)))
-                if self.nonnegative(small):
-                    self.known.add(large)
+        self.signs = Signs(problem, conditions)
 
     def nonnegative(self, node: Node) -> bool:
-        if node.rational is not None:
-            return node.rational >= 0
-        if node.op in _NEVER_NEGATIVE or node in self.known:
-            return True
-        match node.op:
-            case "name":
-                return self.problem.declared[node.name].nonnegative
-            case "**":
-                return _is_even(node.args[1]) or self.nonnegative(node.args[0])
-            case "maximum":
-                return any(map(self.nonnegative, node.args))
-        return node.op in _KEEP_SIGN and all(map(self.nonnegative, node.args))
+        return self.signs.of(node).nonnegative
 
     def curvature(self, node: Node) -> Curvature:
         if node.op == "name" or self._is_constant(node):

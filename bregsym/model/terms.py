@@ -1,16 +1,29 @@
 """Reads a scalar formula as a weighted sum of totals and of sums of squares, in any spelling."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 
 from bregsym.language.problem import Problem
-from bregsym.language.tree import Node
+from bregsym.language.tree import Mask, Node
+from bregsym.model.signs import Signs
+from bregsym.model.spelling import (
+    ONE,
+    TWO,
+    ZERO,
+    blocks_in,
+    entrywise,
+    factors,
+    matmul,
+    product,
+    respell,
+    transpose,
+    with_operand,
+)
 
-ZERO, ONE, TWO = (Node("number", value=Fraction(n)) for n in range(3))
+__all__ = ["ONE", "TWO", "ZERO", "Term", "blocks_in", "is_nonnegative", "product", "read_terms"]
 
-_SHAPE_ONLY = ("size", "nrows", "ncols", "ones", "eye")
-_LENGTHS = ("norm", "abs", "rownorms", "colnorms")
+SAME_NORM = ("norm", "abs", "rownorms", "colnorms", "svals")
+"""The functions that keep the sum of the squares of their operands."""
 
 
 @dataclass(frozen=True)
@@ -22,90 +35,117 @@ class Term:
     squared: bool = False
 
     @property
+    def summand(self) -> Node:
+        return entrywise("**", self.entries, TWO) if self.squared else self.entries
+
+    @property
     def total(self) -> Node:
         """The term without its weight."""
-        node = self.entries
-        if self.squared:
-            node = Node("**", (node, TWO), shape=node.shape, mask=node.mask)
-        return Node("sum", (node,)) if node.shape else node
-
-
-def blocks_in(problem: Problem, node: Node) -> list[str]:
-    """The variables whose values `node` reads, as often as it reads each."""
-    if node.name in problem.variables:
-        return [node.name]
-    args = () if node.op in _SHAPE_ONLY else node.args
-    return [name for arg in args for name in blocks_in(problem, arg)]
-
-
-def product(weight: Node, factor: Node) -> Node:
-    return factor if weight == ONE else Node("*", (weight, factor))
+        return Node("sum", (self.summand,)) if self.entries.shape else self.summand
 
 
 def is_nonnegative(problem: Problem, weight: Node) -> bool:
-    """Whether the declarations alone show that `weight` is not negative."""
-    if weight.rational is not None:
-        return weight.rational >= 0
-    if weight.op == "name":
-        return problem.declared[weight.name].nonnegative
-    if weight.op == "**":
-        return weight.args[1].rational == 2 or is_nonnegative(problem, weight.args[0])
-    if weight.op in ("+", "*", "/", "sum", "mean", "max"):
-        return all(is_nonnegative(problem, arg) for arg in weight.args)
-    return weight.op in (*_LENGTHS, "pi", "sqrt", "exp", "opnorm", "nnz", "size", "nrows", "ncols")
+    return Signs(problem, ()).of(weight).nonnegative
 
 
-def read_terms(problem: Problem, node: Node, weight: Node = ONE) -> Iterator[Term]:
-    """Terms that add up to weight * sum(node)."""
-    args = node.args
-    fixed = [not arg.shape and not blocks_in(problem, arg) for arg in args]
-    # A scalar or a complete array that is added to another runs over the other's entries.
-    alike = all((arg.shape, arg.mask) == (node.shape, node.mask) for arg in args)
-    if not blocks_in(problem, node):
-        yield Term(weight, node)
-    elif node.op in ("+", "-", "neg") and alike:
-        for position, arg in enumerate(args, 1):
-            negative = node.op != "+" and position == len(args)
-            yield from read_terms(problem, arg, Node("neg", (weight,)) if negative else weight)
-    elif node.op == "*" and any(fixed):
-        factor, other = args if fixed[0] else args[::-1]
-        yield from read_terms(problem, other, product(weight, factor))
-    elif node.op == "/" and fixed[1]:
-        yield from read_terms(problem, args[0], Node("/", (weight, args[1])))
-    elif node.op in ("sum", "rowsums", "colsums"):
-        yield from read_terms(problem, args[0], weight)
-    elif node.op == "mean":
-        yield from read_terms(problem, args[0], Node("/", (weight, Node("size", args))))
-    elif node.op == "*" and args[0].op == "*" and _scales(problem, args[0], args[1]):
-        yield from _squares(product(weight, args[0].args[0]), args[1])
-    elif base := _base(node):
-        yield from _squares(weight, base)
-    else:
-        yield Term(weight, node)
+def read_terms(
+    problem: Problem, node: Node, whole: Callable[[Node], bool] = lambda _: False
+) -> Iterator[Term]:
+    """Terms that add up to sum(node). An array for which `whole` holds is not split."""
+    return _Reader(problem, whole).terms(respell(problem, node), ONE)
 
 
-def _scales(problem: Problem, scaled: Node, array: Node) -> bool:
-    """Whether `scaled` is a constant times `array`, as in `0.5 * R * R`."""
-    factor, other = scaled.args
-    return other == array and not factor.shape and not blocks_in(problem, factor)
+@dataclass(frozen=True)
+class _Reader:
+    problem: Problem
+    whole: Callable[[Node], bool]
+
+    def terms(self, node: Node, weight: Node) -> Iterator[Term]:
+        fixed = [not arg.shape and not self._varies(arg) for arg in node.args]
+        match node.op, node.args:
+            case _ if not self._varies(node):
+                yield Term(weight, node)
+            case "neg", [a]:
+                yield from self.terms(a, Node("neg", (weight,)))
+            case "*", [a, b] if any(fixed):
+                factor, other = (a, b) if fixed[0] else (b, a)
+                yield from self.terms(other, product(weight, factor))
+            case "/", [a, b] if fixed[1]:
+                yield from self.terms(a, Node("/", (weight, b)))
+            case "sum" | "rowsums" | "colsums", [a]:
+                yield from self.terms(a, weight)
+            case "mean", [a]:
+                yield from self.terms(a, Node("/", (weight, Node("size", (a,)))))
+            case "**", [a, b] if b.rational == 2:
+                yield from self._squares(a, weight)
+            case "trace", [a] if entries := self._diagonal(a):
+                yield from self.terms(entries, weight)
+            case "@", [a, b] if not node.shape and (entries := self._inner(a, b)):
+                yield from self.terms(entries, weight)
+            case _ if (parts := self._parts(node)) and not (node.shape and self.whole(node)):
+                for part, negative in parts:
+                    signed = Node("neg", (weight,)) if negative else weight
+                    yield from self.terms(self._spread(part, node), signed)
+            case _:
+                yield Term(weight, node)
+
+    def _varies(self, node: Node) -> bool:
+        return bool(blocks_in(self.problem, node))
+
+    def _parts(self, node: Node) -> list[tuple[Node, bool]]:
+        """Both sides of a sum, with its factors in the data, and whether each is subtracted."""
+        if node.op in ("+", "-"):
+            return [(node.args[0], False), (node.args[1], node.op == "-")]
+        varying = [k for k, arg in enumerate(node.args) if self._varies(arg)]
+        if (node.op, varying) not in (("neg", [0]), ("*", [0]), ("*", [1]), ("/", [0])):
+            return []
+        parts = self._parts(node.args[varying[0]])
+        return [(with_operand(node, varying[0], part), negative) for part, negative in parts]
+
+    def _spread(self, part: Node, node: Node) -> Node:
+        """A scalar or a complete array that is added to another runs over the other's entries."""
+        if node.mask and not part.mask:
+            name = node.mask.name
+            datum = Node("name", name=name, shape=self.problem.shapes[name], mask=Mask(name))
+            datum = transpose(self.problem, datum) if node.mask.transposed else datum
+            return product(part, entrywise("+", ONE, entrywise("*", ZERO, datum)))
+        if node.shape and not part.shape:
+            return product(part, Node("ones", (node,), shape=node.shape))
+        return part
+
+    def _squares(self, base: Node, weight: Node) -> Iterator[Term]:
+        fixed = [not arg.shape and not self._varies(arg) for arg in base.args]
+        if base.op in SAME_NORM:
+            for arg in base.args:
+                yield from self._squares(arg, weight)
+        elif (base.op, fixed) in _SCALED:
+            scale = with_operand(base, fixed.index(False), ONE)
+            squared = product(weight, entrywise("**", scale, TWO))
+            yield from self._squares(base.args[fixed.index(False)], squared)
+        else:
+            yield Term(weight, base, squared=True)
+
+    def _diagonal(self, matrix: Node) -> Node | None:
+        """A formula whose sum is the trace of `matrix`."""
+        if matrix.op == "@":
+            return self._inner(*matrix.args)
+        arrays = [k for k, arg in enumerate(matrix.args) if arg.shape]
+        if (matrix.op, arrays) in _LINEAR and all(arg.mask == matrix.mask for arg in matrix.args):
+            traces = (Node("trace", (arg,)) if arg.shape else arg for arg in matrix.args)
+            return entrywise(matrix.op, *traces)
+        return product(Node("eye", (matrix,), shape=matrix.shape), matrix)
+
+    def _inner(self, left: Node, right: Node) -> Node | None:
+        """A formula whose sum is trace(left @ right), or the inner product of two vectors."""
+        first = transpose(self.problem, left)
+        if factors(first) == factors(right):
+            return entrywise("**", right, TWO)
+        movable = left.op == "@" and len(left.args[1].shape) == 2
+        if movable and self._varies(left) and self._varies(right):
+            return self._inner(left.args[0], matmul(left.args[1], right))
+        clash = first.mask and right.mask and first.mask != right.mask
+        return None if clash else product(first, right)
 
 
-def _base(node: Node) -> Node | None:
-    """The array whose squares `node` holds or adds up."""
-    if node.op == "**" and node.args[1].rational == 2:
-        return node.args[0]
-    if (node.op == "*" or (node.op == "@" and not node.shape)) and node.args[0] == node.args[1]:
-        return node.args[0]
-    if node.op == "trace" and node.args[0].op == "@":
-        for plain, other in (node.args[0].args, node.args[0].args[::-1]):
-            if other.op == "T" and other.args[0] == plain:
-                return plain
-    return None
-
-
-def _squares(weight: Node, base: Node) -> Iterator[Term]:
-    if base.op in _LENGTHS:
-        for arg in base.args:
-            yield from _squares(weight, arg)
-    else:
-        yield Term(weight, base, squared=True)
+_SCALED = (("*", [True, False]), ("*", [False, True]), ("/", [False, True]))
+_LINEAR = (("+", [0, 1]), ("-", [0, 1]), ("neg", [0]), ("*", [0]), ("*", [1]), ("/", [0]))

@@ -1,0 +1,124 @@
+"""The signs that the entries of a formula can have, for every size, wherever it is defined."""
+
+from collections.abc import Iterable
+from functools import reduce
+
+from bregsym.language.problem import Problem
+from bregsym.language.tree import Node
+from bregsym.model.spelling import entrywise
+
+
+class Sign(frozenset[int]):
+    """The possible signs, among -1, 0 and 1."""
+
+    @property
+    def positive(self) -> bool:
+        return self <= {1}
+
+    @property
+    def nonnegative(self) -> bool:
+        return -1 not in self
+
+    @property
+    def negative(self) -> bool:
+        return self <= {-1}
+
+    @property
+    def nonpositive(self) -> bool:
+        return 1 not in self
+
+    @property
+    def nonzero(self) -> bool:
+        return 0 not in self
+
+
+POSITIVE, NONNEGATIVE, ANY = Sign({1}), Sign({0, 1}), Sign({-1, 0, 1})
+
+
+def sign_of(problem: Problem, node: Node) -> Sign:
+    """The signs of `node` on the domain, for the data that `assume` allows."""
+    return Signs(problem, (*problem.assume, *problem.domain)).of(node)
+
+
+def larger_first(condition: Node) -> tuple[Node, Node]:
+    """The sides of an inequality."""
+    left, right = condition.args
+    return (left, right) if condition.op[0] == ">" else (right, left)
+
+
+class Signs:
+    """Signs at the points where `conditions` hold. Those of a masked array are of its entries."""
+
+    def __init__(self, problem: Problem, conditions: Iterable[Node]) -> None:
+        self.problem = problem
+        self._known: dict[Node, Sign] = {}
+        for condition in (c for c in conditions if c.op[0] in "<>"):
+            large, small = larger_first(condition)
+            excess = NONNEGATIVE if "=" in condition.op else POSITIVE
+            for node, sign in (
+                (entrywise("-", large, small), excess),
+                (large, _plus(self.of(small), excess)),
+                (small, _plus(self.of(large), _negated(excess))),
+            ):
+                if node.mask == condition.mask and node.rational is None:
+                    self._known[node] = Sign(sign & self._known.get(node, ANY))
+
+    def of(self, node: Node) -> Sign:
+        if node.rational is not None:
+            return Sign({(node.rational > 0) - (node.rational < 0)})
+        return Sign(self._from_operands(node) & self._known.get(node, ANY))
+
+    def _from_operands(self, node: Node) -> Sign:
+        if node.op == "name":
+            kind = self.problem.declared[node.name]
+            return POSITIVE if kind.positive else NONNEGATIVE if kind.nonnegative else ANY
+        # Where the mask ends, missing entries are 0, and a sum may be empty.
+        signs = [Sign(self.of(a) | ({0} if a.mask and not node.mask else set())) for a in node.args]
+        match node.op, signs:
+            case "pi" | "exp" | "ones" | "nrows" | "ncols", _:
+                return POSITIVE
+            case "size", _:
+                return NONNEGATIVE if node.args[0].mask else POSITIVE
+            case "eye" | "observed" | "svals" | "nnz" | "rownnz" | "colnnz" | "rank", _:
+                return NONNEGATIVE
+            case "abs" | "sqrt" | "norm" | "rownorms" | "colnorms" | "opnorm", _:
+                return POSITIVE if any(sign.nonzero for sign in signs) else NONNEGATIVE
+            case "T" | "at" | "min" | "max" | "cbrt" | "tanh" | "atan", [a]:
+                return a
+            case "sum" | "mean" | "trace" | "rowsums" | "colsums", [a]:
+                return _plus(a, a)
+            case "neg", [a]:
+                return _negated(a)
+            case "+" | "-", [a, b]:
+                return _plus(a, b if node.op == "+" else _negated(b))
+            case "*" | "outer" | "@", [a, b]:
+                same = node.args[0] == node.args[1] and (node.op == "*" or not node.shape)
+                entry = Sign(s * s for s in a) if same else Sign(s * t for s in a for t in b)
+                return _plus(entry, entry) if node.op == "@" else entry
+            case "/", [a, b] if b != {0}:
+                return Sign(s * t for s in a for t in b if t)
+            case "**", [a, _]:
+                return _power(a, node.args[1])
+            case "minimum" | "maximum", [a, b]:
+                return Sign((min if node.op == "minimum" else max)(s, t) for s in a for t in b)
+            case "where", [_, a, b]:
+                return Sign(a | b)
+        return ANY
+
+
+def _negated(sign: Sign) -> Sign:
+    return Sign(-s for s in sign)
+
+
+def _plus(first: Sign, second: Sign) -> Sign:
+    sums = (ANY if s * t < 0 else {s or t} for s in first for t in second)
+    return Sign(reduce(set.union, sums, set()))
+
+
+def _power(base: Sign, exponent: Node) -> Sign:
+    k = exponent.rational
+    if base.positive or k == 0:
+        return POSITIVE
+    if base.nonnegative or (k is not None and k % 2 == 0):
+        return POSITIVE if base.nonzero or (k is not None and k < 0) else NONNEGATIVE
+    return base if k is not None and k.denominator == 1 else ANY

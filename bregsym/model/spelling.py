@@ -1,0 +1,124 @@
+"""Identities that bring equal spellings of a formula to one tree.
+
+Each keeps the value, the shape, the mask and the set on which the formula is defined.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
+from functools import reduce
+from typing import NamedTuple
+
+from bregsym.language.problem import Problem
+from bregsym.language.tree import ENTRYWISE, Mask, Node
+
+ZERO, ONE, TWO = (Node("number", value=Fraction(n)) for n in range(3))
+
+SHAPE_ONLY = ("size", "nrows", "ncols", "ones", "eye")
+
+
+class Factor(NamedTuple):
+    """An array as a matrix, with 0 off its mask. A vector is a column, unless it is transposed."""
+
+    node: Node
+    transposed: bool = False
+
+    def flipped(self) -> "Factor":
+        return Factor(self.node, not self.transposed)
+
+
+def blocks_in(problem: Problem, node: Node) -> list[str]:
+    """The variables whose values `node` reads, as often as it reads each. An anchor is data."""
+    if node.name in problem.variables:
+        return [node.name]
+    args = () if node.op in (*SHAPE_ONLY, "at") else node.args
+    return [name for arg in args for name in blocks_in(problem, arg)]
+
+
+def entrywise(op: str, *args: Node) -> Node:
+    """An entrywise operation, with the shape and the mask that its operands give it."""
+    mask = next((arg.mask for arg in args if arg.mask), None)
+    return Node(op, args, shape=max(arg.shape for arg in args), mask=mask)
+
+
+def product(*parts: Node) -> Node:
+    """The entrywise product, without its factors 1."""
+    return reduce(lambda a, b: entrywise("*", a, b), [p for p in parts if p != ONE] or [ONE])
+
+
+def added(*parts: Node) -> Node:
+    return reduce(lambda a, b: entrywise("+", a, b), parts or [ZERO])
+
+
+def matmul(left: Node, right: Node) -> Node:
+    return Node("@", (left, right), shape=left.shape[:-1] + right.shape[1:])
+
+
+def factors(node: Node, transposed: bool = False) -> list[Factor]:
+    """The factors of a matrix product or an outer product, however it is bracketed."""
+    if node.op == "T":
+        return factors(node.args[0], not transposed)
+    if node.op not in ("@", "outer"):
+        return [Factor(node, transposed)]
+    left, right = node.args
+    if node.op == "@" and len(left.shape) == 1:  # v @ M is the column M.T @ v.
+        found = factors(right, True) + factors(left)
+    else:
+        found = factors(left) + factors(right, node.op == "outer")
+    return [factor.flipped() for factor in found[::-1]] if transposed else found
+
+
+def transpose(problem: Problem, node: Node) -> Node:
+    """The transpose, taken inside products and entrywise operations."""
+    if len(node.shape) < 2 or (node.op == "name" and problem.declared[node.name].symmetric):
+        return node
+    if node.op == "T":
+        return node.args[0]
+    if node.op not in (*ENTRYWISE, "@", "outer"):
+        mask = node.mask and Mask(node.mask.name, not node.mask.transposed)
+        return Node("T", (node,), shape=node.shape[::-1], mask=mask)
+    args = [transpose(problem, arg) for arg in node.args]
+    if node.op in ENTRYWISE:
+        return entrywise(node.op, *args)
+    return Node(node.op, tuple(args[::-1]), shape=node.shape[::-1])
+
+
+def respell(problem: Problem, node: Node) -> Node:
+    """Moves transposes inward and scalars out of products, and writes squares as powers.
+
+    Parts in the data alone stay as they are written.
+    """
+    if not node.args or not blocks_in(problem, node):
+        return node
+    args = tuple(respell(problem, arg) for arg in node.args)
+    match node.op, args:
+        case "T", [a]:
+            return transpose(problem, a)
+        case "@" | "outer", [a, b]:
+            (a, first), (b, second) = unscaled(a), unscaled(b)
+            return first(second(replace(node, args=(a, b))))
+        case "*", [a, b] if a == b:
+            return square(a)
+        case "*", [Node(op="*", args=[weight, a]), b] if a == b:
+            return product(weight, square(a))
+        case "**", [a, b] if b.rational == 2:
+            return square(a)
+    return replace(node, args=args)
+
+
+def square(node: Node) -> Node:
+    return square(node.args[0]) if node.op == "abs" else entrywise("**", node, TWO)
+
+
+def unscaled(node: Node) -> tuple[Node, Callable[[Node], Node]]:
+    """An array without its scalar factors, and a function that puts them on another tree."""
+    arrays = [k for k, arg in enumerate(node.args) if arg.shape]
+    if (node.op, arrays) not in (("neg", [0]), ("*", [0]), ("*", [1]), ("/", [0])):
+        return node, lambda other: other
+    bare, scale = unscaled(node.args[arrays[0]])
+    return bare, lambda other: with_operand(node, arrays[0], scale(other))
+
+
+def with_operand(node: Node, position: int, operand: Node) -> Node:
+    """The entrywise `node` with another operand at this position."""
+    return entrywise(node.op, *node.args[:position], operand, *node.args[position + 1 :])
