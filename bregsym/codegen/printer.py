@@ -1,6 +1,7 @@
 """Scalar SymPy expressions as source that Numba and NumPy both run."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import sympy
@@ -8,29 +9,53 @@ from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
 from bregsym.errors import InputError
+from bregsym.language.fold import fold_formula
+from bregsym.language.operations import FUNCTIONS, OPERATIONS
 
-_FUNCTIONS = {
-    **{name: f"np.{name}" for name in ("exp", "log", "sin", "cos", "tan", "sign", "floor")},
-    **{name: f"np.{name}" for name in ("sinh", "cosh", "tanh", "log1p", "expm1", "hypot")},
-    **{name: f"np.arc{name[1:]}" for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
-    "Abs": "abs",
+_NAMES = {
+    **dict(zip(FUNCTIONS, FUNCTIONS, strict=True)),
+    **{OPERATIONS[name].sympy: name for name in FUNCTIONS if OPERATIONS[name].sympy},
+    "unguarded_log": "log",
 }
+_BEYOND_THE_LANGUAGE = ("sign", "floor", "hypot", "tan")
+_VECTORIZED = ("exp", "log", "expm1", "log1p")
+"""The functions of `runtime.elementary`."""
+_EXPM1 = sympy.Function("expm1")
 _SMALL = 2**31
 
 
-def python(expression: Any, symbols: Mapping[sympy.Symbol, str], arrays: bool = False) -> str:
+def python(
+    expression: Any,
+    symbols: Mapping[sympy.Symbol, str],
+    arrays: bool = False,
+    vectorized: bool = False,
+) -> str:
     """Source for `expression`, with each symbol spelled as in `symbols`.
 
-    With `arrays`, the symbols may be NumPy arrays. An undefined SymPy function prints as a call to
-    its name, which is how an expression reaches the library.
+    With `arrays`, the symbols may be NumPy arrays. With `vectorized`, functions are written with
+    those of `runtime.elementary` where they can be. An undefined SymPy function prints as a call
+    to its name, which is how an expression reaches the runtime.
     """
-    return str(_Printer(symbols, arrays).doprint(sympy.sympify(expression, strict=True)))
+    printer = _Printer(symbols, arrays, vectorized)
+    return str(printer.doprint(sympy.sympify(expression, strict=True)))
+
+
+def _is_exponential(expr: Any) -> bool:
+    return isinstance(expr, sympy.exp)
+
+
+def _without_cancellation(name: str, argument: Any) -> tuple[str, Any]:
+    """The call log(1 + u) as log1p(u), and log1p(exp(u)) as softplus(u)."""
+    constant, rest = argument.as_coeff_Add()
+    if name != "log" or constant != 1:
+        return name, argument
+    return ("softplus", rest.exp) if _is_exponential(rest) else ("log1p", rest)
 
 
 class _Printer(StrPrinter):
-    def __init__(self, symbols: Mapping[sympy.Symbol, str], arrays: bool) -> None:
+    def __init__(self, symbols: Mapping[sympy.Symbol, str], arrays: bool, vectorized: bool) -> None:
         super().__init__()
-        self.symbols, self.arrays = symbols, arrays
+        self.symbols, self.arrays, self.vectorized = symbols, arrays, vectorized
 
     def _print_Symbol(self, expr: Any) -> str:
         return self.symbols[expr]
@@ -69,9 +94,40 @@ class _Printer(StrPrinter):
 
     def _print_Function(self, expr: Any) -> str:
         name = type(expr).__name__
-        if name not in _FUNCTIONS and not isinstance(expr, sympy.core.function.AppliedUndef):
+        if name in _NAMES:
+            name, argument = _without_cancellation(_NAMES[name], *expr.args)
+            return self._call(name, self._print(argument))
+        if name in _BEYOND_THE_LANGUAGE:
+            name = f"np.{name}"
+        elif not isinstance(expr, sympy.core.function.AppliedUndef):
             raise InputError(f"no code can be generated for {name} in {expr}.")
-        return f"{_FUNCTIONS.get(name, name)}({self.stringify(expr.args, ', ')})"
+        return f"{name}({self.stringify(expr.args, ', ')})"
+
+    def _call(self, name: str, argument: str) -> str:
+        if name == "abs" or (self.vectorized and name in _VECTORIZED):
+            return f"{name}({argument})"
+        record = OPERATIONS[name]
+        if not (self.vectorized and (formula := record.accurate or record.definition)):
+            return record.source(argument)
+        rules = {
+            **{sign: f"({{}} {sign} {{}})".format for sign in ("+", "-", "*", "/", "**")},
+            **{other: OPERATIONS[other].source for other in ("minimum", "maximum")},
+            **{other: partial(self._call, other) for other in FUNCTIONS},
+            "neg": "(-{})".format,
+            "number": lambda value: repr(float(value)),
+        }
+        return str(fold_formula(formula, rules, f"({argument})"))
+
+    def _print_Add(self, expr: Any, order: Any = None) -> str:
+        """With expm1 in c exp(u) - c, and in c exp(u) - c exp(-u)."""
+        terms = expr.as_coefficients_dict()
+        for power in sorted(filter(_is_exponential, terms), key=sympy.default_sort_key):
+            other = next((e for e in (sympy.S.One, 1 / power) if terms.get(e) == -terms[power]), 0)
+            if other:
+                accurate = _EXPM1(power.exp) - (0 if other == 1 else _EXPM1(-power.exp))
+                rest = sympy.Add(*(c * e for e, c in terms.items() if e not in (power, other)))
+                return str(self._print(rest + terms[power] * accurate))
+        return str(super()._print_Add(expr, order))
 
     def _print_Pow(self, expr: Any, rational: bool = False) -> str:
         if expr.exp.is_negative and expr.exp.is_Number:
@@ -91,7 +147,10 @@ class _Printer(StrPrinter):
         logs = [factor for factor in rest.as_ordered_factors() if isinstance(factor, sympy.log)]
         weight = rest / logs[0] if logs else sympy.S.One
         if sympy.numer(weight).free_symbols and logs[0].free_symbols:
-            return str(self._print(coefficient * sympy.Function("xlogy")(weight, logs[0].args[0])))
+            name, argument = _without_cancellation("log", *logs[0].args)
+            if name in ("log", "log1p"):
+                guarded = sympy.Function(f"x{name}y")(weight, argument)
+                return str(self._print(coefficient * guarded))
         return str(super()._print_Mul(expr))
 
     def _print_LatticeOp(self, expr: Any) -> str:

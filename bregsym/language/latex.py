@@ -4,7 +4,8 @@ import re
 import unicodedata
 from typing import TYPE_CHECKING
 
-from bregsym.language.tree import COMPARISONS, PRECEDENCE, Node
+from bregsym.language.operations import COMPARISONS, operation
+from bregsym.language.tree import PRECEDENCE, Node
 
 if TYPE_CHECKING:
     from bregsym.language.problem import Problem
@@ -63,10 +64,6 @@ def latex(node: Node) -> str:
             return str(node)
         case "name":
             return name_latex(node.name)
-        case "pi":
-            return r"\pi"
-        case "at":
-            return f"\\overline{{{args[0]}}}"
         case "neg":
             return f"-{_operand(node.args[0], args[0], PRECEDENCE['*'])}"
         case "T":
@@ -105,22 +102,13 @@ def _infix(node: Node, first: str, second: str) -> str:
 
 
 def _call(node: Node, args: list[str]) -> str:
+    if node.op == "where":
+        test, yes, no = args
+        rows = f"{yes} & \\text{{if }} {test} \\\\ {no} & \\text{{otherwise}}"
+        return f"\\begin{{cases}} {rows} \\end{{cases}}"
     joined = ", ".join(args)
-    match node.op:
-        case "abs":
-            return f"\\left|{joined}\\right|"
-        case "sqrt":
-            return f"\\sqrt{{{joined}}}"
-        case "cbrt":
-            return f"\\sqrt[3]{{{joined}}}"
-        case "norm":
-            return f"\\left\\|{joined if len(args) == 1 else f'({joined})'}\\right\\|"
-        case "opnorm":
-            return f"\\left\\|{joined}\\right\\|_{{\\mathrm{{op}}}}"
-        case "where":
-            test, yes, no = args
-            rows = f"{yes} & \\text{{if }} {test} \\\\ {no} & \\text{{otherwise}}"
-            return f"\\begin{{cases}} {rows} \\end{{cases}}"
+    if template := operation(node.op).latex:
+        return template.replace("#", joined if len(args) == 1 else f"({joined})")
     return f"\\operatorname{{{node.op.removesuffix('imum')}}}\\left({joined}\\right)"
 
 

@@ -6,15 +6,14 @@ from collections.abc import Callable
 from fractions import Fraction
 
 from bregsym.language import limits
+from bregsym.language.operations import FUNCTIONS, operation
 from bregsym.language.source import Source
 from bregsym.language.tree import Node
 
 _BITS = math.ceil(limits.DIGITS * math.log2(10))
 _FLOAT: dict[str, Callable[..., float]] = {
-    **{name: getattr(math, name) for name in ("sqrt", "cbrt", "exp", "log", "sin", "cos")},
-    **{"tanh": math.tanh, "atan": math.atan, "abs": abs, "neg": operator.neg, "**": math.pow},
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv},
-    **{"minimum": min, "maximum": max, "norm": math.hypot},
+    **{"neg": operator.neg, "+": operator.add, "-": operator.sub, "*": operator.mul},
+    **{"/": operator.truediv, "**": math.pow, "minimum": min, "maximum": max, "norm": math.hypot},
     **dict.fromkeys(("sum", "mean", "min", "max"), float),
 }
 
@@ -81,10 +80,11 @@ def _check_defined(node: Node, source: Source) -> None:
 def _estimate(node: Node, values: list[float | None], source: Source) -> float | None:
     if node.op == "where" and None not in values[1:]:
         return max(abs(value or 0) for value in values[1:])
-    if node.op not in _FLOAT or None in values:
+    if node.op not in (*_FLOAT, *FUNCTIONS) or None in values:
         return None
+    function = _FLOAT.get(node.op) or getattr(math, node.op, operation(node.op).evaluate)
     try:
-        return _FLOAT[node.op](*values)
+        return float(function(*values))
     except OverflowError:
         raise source.error(node.span, "this number is beyond the range of a double.") from None
     except (ValueError, ZeroDivisionError):

@@ -7,19 +7,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bregsym.language.functions import BY_COLUMN, BY_ROW
-from bregsym.language.tree import ENTRYWISE, Mask, Node
+from bregsym.language.operations import (
+    BY_COLUMN,
+    BY_ROW,
+    ENTRYWISE,
+    UnknownOperationError,
+    operation,
+)
+from bregsym.language.tree import Mask, Node
 
 Index = tuple[Any, ...]
 """Coordinates of entries: one array of positions for each axis."""
 
 _CHUNK = 1 << 16
 _ENTRYWISE: dict[str, Callable[..., Any]] = {
-    **{op: getattr(np, op) for op in ("abs", "sqrt", "cbrt", "exp", "log", "sin", "cos", "tanh")},
-    **{"atan": np.arctan, "minimum": np.minimum, "maximum": np.maximum, "where": np.where},
-    **{"neg": np.negative, "+": np.add, "-": np.subtract, "/": np.divide, "**": np.power},
-    **{"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal},
-    **{"==": np.equal, "!=": np.not_equal},
+    **{name: operation(name).evaluate for name in ENTRYWISE},
     "*": lambda a, b: np.where(((a == 0) & np.isinf(b)) | (np.isinf(a) & (b == 0)), 0.0, a * b),
 }
 
@@ -164,6 +166,8 @@ class _Evaluator:
             "svals": _singular_values,
             "rank": lambda m: float(np.count_nonzero(_singular_values(m))),
         }
+        if op not in functions:
+            raise UnknownOperationError(op)
         return functions[op](*args)
 
 

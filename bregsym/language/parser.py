@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from bregsym.errors import InputError
 from bregsym.language import limits
-from bregsym.language.functions import ARITY, ELSEWHERE
 from bregsym.language.numbers import check_numbers
+from bregsym.language.operations import COMPARISONS, OPERATIONS
 from bregsym.language.source import Source, suggestion
-from bregsym.language.tree import COMPARISONS, PRECEDENCE, Node
+from bregsym.language.tree import PRECEDENCE, Node
 
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE](?P<power>[+-]?[0-9]+))?)"
@@ -28,6 +28,23 @@ _MENDS = {
     "\\": "Formulas read as NumPy does, not as LaTeX.",
     "\N{LESS-THAN OR EQUAL TO}": "Use '<='.",
     "\N{GREATER-THAN OR EQUAL TO}": "Use '>='.",
+}
+_NOT_CALLED = ("name", "number", "pi", "neg", "T", "minimum", "maximum")
+_ELSEWHERE = {
+    "ln": "log(x)",
+    "tan": "sin(x) / cos(x)",
+    "sign": "where(x > 0, 1, where(x < 0, -1, 0))",
+    "heaviside": "where(x > 0, 1, 0)",
+    "relu": "max(x, 0)",
+    "sigmoid": "1 / (1 + exp(-x))",
+    "pow": "x**p",
+    "tr": "trace(M)",
+    "dot": "u @ v",
+    "transpose": "M.T",
+    "minimum": "min(a, b)",
+    "maximum": "max(a, b)",
+    "norm1": "sum(abs(x))",
+    "nuclear": "sum(svals(M))",
 }
 
 
@@ -184,22 +201,31 @@ class _Parser:
 
     def call(self, function: _Token, bracket: _Token) -> Node:
         name = function.text
-        if name not in ARITY:
-            mend = f" Write {ELSEWHERE[name]}." if name in ELSEWHERE else suggestion(name, ARITY)
-            mend = mend or f" For a product, write {name} * (...)."
-            raise self.source.error(function.span, f"there is no function {name!r}.{mend}")
+        if name not in OPERATIONS or name in _NOT_CALLED:
+            message = f"there is no function {name!r}.{self.instead_of(name)}"
+            raise self.source.error(function.span, message)
         args = [self.expression(0)]
         while self.take(","):
             args.append(self.expression(0))
         span = (function.span[0], self.close(bracket))
-        if len(args) not in ARITY[name]:
-            wanted = " or ".join(map(str, ARITY[name][:2]))
+        arity = range(1, 3) if name in ("min", "max") else OPERATIONS[name].arity
+        if len(args) not in arity:
+            wanted = " or ".join(map(str, arity[:2]))
             raise self.source.error(span, f"{name} takes {wanted} argument(s), not {len(args)}.")
         if name == "where":
             return self.where(args[0], self.numeric(args[1]), self.numeric(args[2]), span)
         if name in ("min", "max") and len(args) == 2:
             name += "imum"
         return self.node(name, [self.numeric(arg) for arg in args], span)
+
+    def instead_of(self, name: str) -> str:
+        """What to write in place of a call to a function that the language lacks."""
+        if name in self.source.declared or name == "pi":
+            return f" For a product, write {name} * (...)."
+        if name.lower() in _ELSEWHERE:
+            return f" Write {_ELSEWHERE[name.lower()]}."
+        known = [op for op in OPERATIONS if op.isalnum() and op not in _NOT_CALLED]
+        return suggestion(name, known) or f" The functions are {', '.join(sorted(known))}."
 
     def where(self, test: Node, yes: Node, no: Node, span: tuple[int, int]) -> Node:
         """`where`, with `&` and `|` spelled out, so that later stages meet comparisons only."""

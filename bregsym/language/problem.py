@@ -104,19 +104,19 @@ class Problem:
 
     def parse(self, formula: object, key: str = "formula") -> Node:
         """The tree of one more formula in this problem's names. It may join no dimensions."""
-        source = Source(key, _text(formula, key))
+        source = self._source(key, formula)
         return self._inference.annotate(parse_formula(source), source)
 
     def parse_constant(self, formula: object, key: str = "L") -> Node:
         """The tree of a scalar formula in the data alone."""
-        source = Source(key, _text(formula, key))
+        source = self._source(key, formula)
         tree = self.parse(source.text, key)
         self._check(tree, source, allowed=self.data, scalar=True)
         return tree
 
     def parse_conditions(self, condition: object, key: str = "condition") -> list[Node]:
         """The comparisons in one more condition on this problem's names."""
-        source = Source(key, _text(condition, key))
+        source = self._source(key, condition)
         return [self._inference.annotate(tree, source) for tree in parse_conditions(source)]
 
     @property
@@ -148,6 +148,9 @@ class Problem:
         """What a solution predicts: the `model` key, or else the model in `fit`."""
         return self._model or (self.fit[1] if self.fit else None)
 
+    def _source(self, key: str, formula: object) -> Source:
+        return Source(key, _text(formula, key), self.declared)
+
     def _declare(self, keys: Mapping[str, Any]) -> None:
         variables, data = (_table(keys.get(key), key) for key in ("variables", "data"))
         if not variables:
@@ -171,12 +174,12 @@ class Problem:
     def _read(self, keys: Mapping[str, Any]) -> dict[str, list[Node]]:
         parsed: list[tuple[Source, Node]] = []
         for key in _FORMULAS:
-            source = Source(key, "" if keys.get(key) is None else _text(keys[key], key))
+            source = self._source(key, "" if keys.get(key) is None else keys[key])
             if source.text.strip() not in (("", "auto", "anchored") if key == "kernel" else ("",)):
                 parsed.append((source, parse_formula(source)))
         for key in _CONDITIONS:
             for condition in _items(keys.get(key), key):
-                source = Source(key, _text(condition, key))
+                source = self._source(key, condition)
                 parsed.extend((source, tree) for tree in parse_conditions(source))
         self._inference = Inference(self.declared)
         for source, tree in parsed:

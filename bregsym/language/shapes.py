@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from bregsym.errors import InputError
 from bregsym.language.declarations import KINDS, Declaration
-from bregsym.language.functions import BY_COLUMN, BY_ROW, MATRIX_TO_SCALAR, TO_SCALAR
+from bregsym.language.operations import UnknownOperationError, operation
 from bregsym.language.source import Source, suggestion
-from bregsym.language.tree import ENTRYWISE, Mask, Node, Shape
+from bregsym.language.tree import Mask, Node, Shape
 
 
 class Inference:
@@ -39,7 +39,7 @@ class Inference:
         node = replace(node, args=tuple(self.annotate(arg, source) for arg in node.args))
         if node.op == "T":
             return self._transpose(node)
-        if node.op in (*ENTRYWISE, "at"):
+        if operation(node.op).entrywise or node.op == "at":
             return replace(node, shape=self._broadcast(node, source), mask=_mask(node, source))
         return replace(node, shape=self._shape(node, source))
 
@@ -90,8 +90,6 @@ class Inference:
 
     def _shape(self, node: Node, source: Source) -> Shape:
         shapes = [arg.shape for arg in node.args]
-        if node.op in ("number", "pi", "norm", *TO_SCALAR):
-            return ()
         if node.op == "@":
             if not all(shapes):
                 raise source.error(node.span, "'@' needs vectors or matrices. Scale with '*'.")
@@ -99,32 +97,27 @@ class Inference:
             return shapes[0][:-1] + shapes[1][1:]
         if node.op == "observed":
             _require_incomplete(node.args[0], source)
-        if node.op in ("ones", "observed"):
-            return shapes[0]
-        if node.op == "nrows" and shapes[0]:
-            return ()
-        _require(node, 1 if node.op == "outer" else 2, source)
-        if node.op == "outer":
-            return shapes[0] + shapes[1]
-        rows, columns = shapes[0]
-        if node.op in ("trace", "eye"):
-            self._join(rows, columns, node, source)
-        if node.op in MATRIX_TO_SCALAR:
-            return ()
-        if node.op in BY_ROW:
-            return (rows,)
-        if node.op in BY_COLUMN:
-            return (columns,)
+        wanted, result = operation(node.op).signature.split("->")
+        if wanted in ("", "*") or (node.op == "nrows" and shapes[0]):
+            return shapes[0] if result == "*" else ()
+        axes = self._axes(node, "mn" if node.op == "nrows" else wanted, source)
         if node.op == "svals":
+            rows, columns = shapes[0]
             return (rows if rows == columns else "min({},{})".format(*sorted(shapes[0])),)
-        return shapes[0]
+        if "?" in result:
+            raise UnknownOperationError(node.op)
+        return tuple(axes[letter] for letter in result)
 
-
-def _require(node: Node, ndim: int, source: Source) -> None:
-    for arg in node.args:
-        if len(arg.shape) != ndim:
-            kind = KINDS[len(arg.shape)]
-            raise source.error(arg.span, f"{node.op} needs a {KINDS[ndim]}, and this is a {kind}.")
+    def _axes(self, node: Node, wanted: str, source: Source) -> dict[str, str]:
+        """The dimension of each letter of a signature. Axes with the same letter are joined."""
+        axes: dict[str, str] = {}
+        for arg, letters in zip(node.args, wanted.split(","), strict=True):
+            if len(arg.shape) != len(letters):
+                needed, kind = KINDS[len(letters)], KINDS[len(arg.shape)]
+                raise source.error(arg.span, f"{node.op} needs a {needed}, and this is a {kind}.")
+            for letter, dimension in zip(letters, arg.shape, strict=True):
+                self._join(axes.setdefault(letter, dimension), dimension, node, source)
+        return axes
 
 
 def _require_incomplete(node: Node, source: Source) -> None:

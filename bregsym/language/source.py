@@ -1,6 +1,6 @@
 """A formula's text, and errors that point into it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -11,10 +11,11 @@ _CONTEXT = 50
 
 @dataclass(frozen=True)
 class Source:
-    """The text of one formula, with the key that it was given under."""
+    """The text of one formula, the key that it was given under, and the names that it may use."""
 
     key: str
     text: str
+    declared: Collection[str] = ()
 
     def error(self, span: tuple[int, int], message: str) -> InputError:
         """An error that shows the text around `span`, and marks it."""

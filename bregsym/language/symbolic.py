@@ -1,6 +1,5 @@
 """Between formulas and SymPy, entry by entry."""
 
-import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,6 +10,8 @@ from sympy.printing.str import StrPrinter
 from bregsym.errors import InputError
 from bregsym.language import limits
 from bregsym.language.declarations import Declaration
+from bregsym.language.fold import ARITHMETIC, Rules, fold
+from bregsym.language.operations import COMPARISONS, OPERATIONS
 from bregsym.language.tree import Node
 
 
@@ -26,15 +27,17 @@ def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     return base**exponent
 
 
-_OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(sympy, name) for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "atan")},
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv},
-    **{"**": _power, "neg": operator.neg, "abs": sympy.Abs, "cbrt": _cbrt},
-    **{"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge},
-    **{"==": sympy.Eq, "!=": sympy.Ne, "minimum": sympy.Min, "maximum": sympy.Max},
-    "where": lambda test, yes, no: sympy.Piecewise((yes, test), (no, True)),
+RULES: Rules[Any] = {
+    **ARITHMETIC,
+    **{name: getattr(sympy, record.sympy) for name, record in OPERATIONS.items() if record.sympy},
+    **{name: sympy.Rel.ValidRelationOperator[name] for name in COMPARISONS},
+    "number": lambda value: sympy.Rational(value.numerator, value.denominator),
     "pi": lambda: sympy.pi,
+    "**": _power,
+    "cbrt": _cbrt,
+    "where": lambda test, yes, no: sympy.Piecewise((yes, test), (no, True)),
 }
+"""A function whose record names no SymPy form is written out by its definition."""
 
 
 def symbol(name: str, kind: Declaration) -> sympy.Symbol:
@@ -50,13 +53,7 @@ def to_sympy(node: Node, leaf: Callable[[Node], sympy.Expr | None]) -> sympy.Exp
     for names and for all that is not entrywise. SymPy simplifies as it builds (`x / x` is 1), so
     questions of definedness belong to the tree.
     """
-    if (given := leaf(node)) is not None:
-        return given
-    if node.rational is not None:
-        return sympy.Rational(node.rational.numerator, node.rational.denominator)
-    if node.op not in _OPERATIONS:
-        raise InputError(f"{node} is not an entrywise formula.")
-    return _OPERATIONS[node.op](*(to_sympy(arg, leaf) for arg in node.args))
+    return fold(node, RULES, leaf)
 
 
 def to_formula(expression: Any, atoms: Mapping[sympy.Symbol, object] | None = None) -> str:

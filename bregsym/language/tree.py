@@ -6,12 +6,12 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
+from bregsym.language.operations import COMPARISONS as COMPARISONS
+from bregsym.language.operations import ENTRYWISE as ENTRYWISE
+
 Shape = tuple[str, ...]
 """Names of dimensions: none for a scalar, one for a vector, two for a matrix."""
 
-COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
-UNARY = ("abs", "sqrt", "cbrt", "exp", "log", "sin", "cos", "tanh", "atan")
-ENTRYWISE = ("neg", "+", "-", "*", "/", "**", "minimum", "maximum", "where", *UNARY, *COMPARISONS)
 PRECEDENCE = {
     **dict.fromkeys(COMPARISONS, 1),
     **{"|": 2, "&": 3, "+": 4, "-": 4, "*": 5, "/": 5, "@": 5, "neg": 6, "**": 7},
@@ -127,6 +127,12 @@ class Node:
 
     def __repr__(self) -> str:
         return f"Node({str(self)!r})"
+
+
+def entrywise(op: str, *args: Node) -> Node:
+    """An entrywise operation on trees whose shapes and masks agree, or that are scalars."""
+    shape = max((arg.shape for arg in args), key=len)
+    return Node(op, args, shape=shape, mask=next((arg.mask for arg in args if arg.mask), None))
 
 
 def _operand(node: Node, level: int) -> str:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from bregsym.checker.claim import InvalidProofError
 from bregsym.errors import InputError
+from bregsym.language.fold import requirement
 from bregsym.language.problem import Problem
 from bregsym.language.tree import ENTRYWISE, Node
 
@@ -54,10 +55,8 @@ def _always_evaluated(node: Node) -> Iterator[Node]:
 
 def guarded_operand(node: Node) -> Node | None:
     """What must be positive for the node to be safe."""
-    power = node.args[1].rational if node.op == "**" else 1
-    if node.op in ("log", "sqrt") or (power and (power < 0 or power.denominator > 1)):
-        return node.args[0]
-    return node.args[1] if node.op == "/" else None
+    needed = None if node.op == "**" and node.args[1].rational is None else requirement(node)
+    return needed.operand if needed else None
 
 
 def _is_plain(node: Node, problem: Problem) -> bool:

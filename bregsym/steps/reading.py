@@ -11,7 +11,7 @@ import sympy
 from sympy import Expr, Symbol
 
 from bregsym.errors import InputError
-from bregsym.language.functions import BY_COLUMN, BY_ROW
+from bregsym.language.operations import BY_COLUMN, BY_ROW
 from bregsym.language.problem import Problem
 from bregsym.language.symbolic import symbol, to_sympy
 from bregsym.language.tree import ENTRYWISE, Node

@@ -11,12 +11,11 @@ from bregsym.checker.kernels.traits import TRAITS, Trait
 from bregsym.checker.rules import check_proof
 from bregsym.checker.univariate.balls import precise
 from bregsym.checker.univariate.parameters import ONE, require_keys
+from bregsym.language.operations import SHAPE_ONLY, operation
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.curvature import Composition, has_convex_kernel
 
-_SMOOTH = ("name", "neg", "+", "-", "*", "@", "T", "outer", "exp", "sin", "cos", "tanh", "atan")
-_TOTALS = ("sum", "mean", "trace", "rowsums", "colsums")
 _LENGTHS = ("abs", "norm", "rownorms", "colnorms")
 
 
@@ -137,13 +136,14 @@ def _is_barrier(parts: list[Part], condition: Node) -> bool:
 def _is_smooth(problem: Problem, node: Node) -> bool:
     """Whether its form makes it differentiable on the whole space."""
     args, fixed = node.args, [arg.names.isdisjoint(problem.variables) for arg in node.args]
-    if node.names.isdisjoint(problem.variables) or node.op in ("size", "nrows", "ncols"):
+    record = operation(node.op)
+    if node.names.isdisjoint(problem.variables) or node.op in SHAPE_ONLY:
         return True
     if node.op == "**" and (power := args[1].rational) is not None:
         if args[0].op in _LENGTHS and power > 1:
             args = args[0].args
         elif power < 1 or power.denominator > 1:
             return False
-    elif node.op not in (*_SMOOTH, *_TOTALS) and not (node.op == "/" and fixed[1]):
+    elif not record.smooth or (record.domain and not (node.op == "/" and fixed[1])):
         return False
     return all(_is_smooth(problem, arg) for arg in args)

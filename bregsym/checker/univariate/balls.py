@@ -8,6 +8,7 @@ from typing import Any
 from flint import arb, ctx, fmpq
 
 from bregsym.checker.univariate.terms import Atom, Term, UndecidedError
+from bregsym.language.operations import operation
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def apply_ball(kind: str, exponent: Fraction, value: Any) -> Any:
     if kind == "root":
         return (value.log() * ball(exponent)).exp()
     if kind != "abs":
-        return getattr(value, kind)()
+        return getattr(value, operation(kind).ball)()
     if isinstance(value, arb):
         return abs(value)
     return value * (1 if value[0] > 0 else -1 if value[0] < 0 else arb.nan())

@@ -7,11 +7,11 @@ from flint import arb, arb_series
 
 from bregsym.checker.univariate.balls import apply_ball, ball, enclose
 from bregsym.checker.univariate.terms import Atom, Term
+from bregsym.language.operations import operation
 
 _ORDER = 5
 _CELLS = 4_000
 _FINEST = Fraction(1, 2**200)
-_RISING = ("exp", "log", "root", "atan")
 Range = tuple[arb, arb]
 """Two exact ends. A ball from 1 to exp(100) would reach below 0 by rounding; this does not."""
 
@@ -48,7 +48,8 @@ def _by_ranges(term: Term, symbol: Atom, low: Fraction, high: Fraction) -> bool:
             ranges[atom] = _hull(enclose(term.field.term(atom)))
         elif atom.argument:
             a, b = _range(atom.argument, ranges)
-            inputs = (a, b) if atom.kind in _RISING else (a.union(b),)
+            monotone = atom.kind == "root" or operation(atom.kind).monotone == "increasing"
+            inputs = (a, b) if monotone else (a.union(b),)
             ranges[atom] = _hull(*(apply_ball(atom.kind, atom.exponent, x) for x in inputs))
     return bool(_range(term, ranges)[0] > 0)
 

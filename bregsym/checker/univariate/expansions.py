@@ -189,6 +189,8 @@ class _Expander:
             inverse = self.multiply(self.power(u, Fraction(-1)), self.single(self.field.number(-1)))
             angle = functions.pi(self.field) * Fraction(sign_of(self.lead(u)[1]), 2)
             return self.add([self.single(angle), self.function(kind, exponent, inverse)])
+        if large and kind != "exp":
+            raise UndecidedError(f"there is no rule for {kind} at infinity")
         if large and _exponential(large) is None:
             return self.vanishing(u)
         if u.errors and u.errors[0][0] > ONE:

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import partial
 
 from flint import fmpz
 
 from bregsym.checker.univariate.balls import sign_of
 from bregsym.checker.univariate.terms import Atom, Field, Term, UndecidedError
+from bregsym.language.fold import ARITHMETIC, fold_formula
+from bregsym.language.operations import FUNCTIONS, operation
 
 _SMALL = 24
 """The largest power by which one atom is written in terms of another."""
@@ -178,10 +181,19 @@ def atan(u: Term) -> Term:
     return pi(u.field) * u / 4 if u.rational in (-1, 0, 1) else u.field.atom("atan", u)
 
 
+_WITH_IDENTITIES = {"exp": exp, "log": log, "abs": absolute, "sin": sin, "cos": cos, "atan": atan}
+
+
 def apply(kind: str, exponent: Fraction, u: Term) -> Term:
+    """A function with no identities of its own must be smooth on the whole line."""
     if kind == "root":
         return power(u, exponent)
-    return {"exp": exp, "log": log, "abs": absolute, "sin": sin, "cos": cos, "atan": atan}[kind](u)
+    if kind in _WITH_IDENTITIES:
+        return _WITH_IDENTITIES[kind](u)
+    record = operation(kind)
+    if record.domain or not (record.smooth and record.ball):
+        raise UndecidedError(f"{kind} is not a known function of one variable")
+    return u.field.atom(kind, u)
 
 
 def derivative(term: Term, symbol: Atom) -> Term:
@@ -190,24 +202,25 @@ def derivative(term: Term, symbol: Atom) -> Term:
     for atom in term.atoms:
         if symbol in atom.symbols:
             inner = atom.argument
-            slope = 1 if inner is None else _slope(atom, inner) * derivative(inner, symbol)
-            total += term.partial(atom) * slope
+            rate = (
+                1 if inner is None else _outer_derivative(atom, inner) * derivative(inner, symbol)
+            )
+            total += term.partial(atom) * rate
     return total
 
 
-def _slope(atom: Atom, u: Term) -> Term:
-    match atom.kind:
-        case "exp":
-            return u.field.term(atom)
-        case "log":
-            return u**-1
-        case "sin":
-            return cos(u)
-        case "cos":
-            return -sin(u)
-        case "atan":
-            return (u**2 + 1) ** -1
-    return u.field.term(atom) * atom.exponent / u
+def _outer_derivative(atom: Atom, u: Term) -> Term:
+    if atom.kind in ("root", "abs"):
+        return u.field.term(atom) * atom.exponent / u
+    if atom.kind == "exp":  # The atom itself, which `exp` might spell in other atoms.
+        return u.field.term(atom)
+    rules = {
+        **ARITHMETIC,
+        **{name: partial(apply, name, Fraction(1)) for name in FUNCTIONS},
+        "number": u.field.number,
+        "**": lambda base, exponent: power(base, exponent.rational),
+    }
+    return fold_formula(operation(atom.kind).derivatives[0], rules, u)
 
 
 def substitute(

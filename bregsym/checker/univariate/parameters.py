@@ -15,22 +15,10 @@ from bregsym.checker.univariate.signs import Signs
 from bregsym.checker.univariate.terms import Field, Term, UndecidedError
 from bregsym.checker.univariate.zeros import zeros
 from bregsym.errors import InputError
+from bregsym.language.operations import ENTRYWISE, SHAPE_ONLY, SIZES, operation
 from bregsym.language.problem import Problem
-from bregsym.language.tree import ENTRYWISE, Node, Shape
+from bregsym.language.tree import Node, Shape
 
-SIZES = ("size", "nrows", "ncols")
-_NEVER_NEGATIVE = (
-    "norm",
-    "opnorm",
-    "rownorms",
-    "colnorms",
-    "svals",
-    "nnz",
-    "rownnz",
-    "colnnz",
-    "rank",
-)
-_KEEPS_SIGN = ("sum", "mean", "min", "max", "rowsums", "colsums", "trace", "T", "@", "outer")
 _POINTS = 40
 ZERO, ONE = Node("number"), Node("number", value=Fraction(1))
 
@@ -109,8 +97,9 @@ class Parameters:
         if kind:
             nonnegative = kind.nonnegative
         else:
-            kept = node.op in _KEEPS_SIGN and all(map(self.nonnegative, node.args))
-            nonnegative = kept or node.op in _NEVER_NEGATIVE
+            sign = operation(node.op).sign
+            kept = sign == "kept" and all(map(self.nonnegative, node.args))
+            nonnegative = kept or sign == "nonnegative"
         if not nonnegative:
             return Interval()
         return Interval(self.field.number(0), None, (not (kind and kind.positive), False))
@@ -174,14 +163,16 @@ def collapse(node: Node, arrays: bool = False) -> Node:
     args = tuple(collapse(arg, arrays) for arg in node.args)
     if node.op in (*ENTRYWISE, "name", "number", "pi"):
         return replace(node, args=args, shape=(), mask=None)
-    if node.op in (*SIZES, "eye", "ones"):
+    if node.op in SHAPE_ONLY:
         return ONE
     if node.op in ("@", "outer"):
         return Node("*", args)
-    if node.op in _KEEPS_SIGN:
+    if node.op in ("sum", "mean", "min", "max", "rowsums", "colsums", "trace", "T"):
         return args[0]
-    if node.op.endswith(("nnz", "rank")):
+    if node.op in ("nnz", "rownnz", "colnnz", "rank"):
         return Node("where", (Node("!=", (args[0], ZERO)), ONE, ZERO))
+    if node.op not in ("norm", "rownorms", "colnorms", "opnorm", "svals"):
+        raise UndecidedError(f"{node.op} is not a known function of one variable")
     if len(args) == 1:
         return Node("abs", args)
     total = ZERO

@@ -1,6 +1,5 @@
 """From the unsimplified tree to a term, on a region where the tree has no pole and no kink."""
 
-import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -9,18 +8,12 @@ from bregsym.checker.univariate import functions
 from bregsym.checker.univariate.regions import Region, boundary
 from bregsym.checker.univariate.signs import Signs
 from bregsym.checker.univariate.terms import Atom, Term, UndecidedError
-from bregsym.language.tree import COMPARISONS, Node
+from bregsym.language.fold import ARITHMETIC, definition
+from bregsym.language.operations import COMPARISONS, operation
+from bregsym.language.tree import Node
 
 Leaves = Callable[[Node], Term | None]
 """Gives the term of a name, or of anything else that is not to be read further."""
-
-_ARITHMETIC: dict[str, Callable[..., Term]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "neg": operator.neg,
-}
-_TRUE_AT = {"<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}, "==": {0}, "!=": {-1, 1}}
 
 
 class SplitError(UndecidedError):
@@ -69,14 +62,16 @@ class Reader:
             return functions.pi(self.signs.field)
         if node.op == "where":
             return self._branch(node.args[1 if self.test(node.args[0]) else 2])
+        if written := definition(node):
+            return self.read(written)
         args = [self.read(arg) for arg in node.args]
-        if node.op in _ARITHMETIC:
-            return _ARITHMETIC[node.op](*args)
+        if node.op in ("neg", "+", "-", "*"):
+            return ARITHMETIC[node.op](*args)
         return self._apply(node, *args)
 
     def test(self, comparison: Node) -> bool:
         """The value of a comparison that is the same all over the region."""
-        gap, true_at = self.gap(comparison), _TRUE_AT[comparison.op]
+        gap, true_at = self.gap(comparison), COMPARISONS[comparison.op]
         for strict in (False, True):
             sign = self.signs.sign(gap, self.region, strict)
             if sign is not None and (strict or (sign in true_at) == (0 in true_at)):
@@ -111,11 +106,7 @@ class Reader:
             case "log":
                 self._require(u, ">", node)
                 return functions.log(u)
-            case "tanh":
-                return -((functions.exp(u * 2) + 1) ** -1) * 2 + 1
-            case "exp" | "sin" | "cos" | "atan":
-                return functions.apply(node.op, Fraction(1), u)
-        raise UndecidedError(f"{node!s:.200} is not a formula in one variable")
+        return functions.apply(node.op, Fraction(1), u)
 
     def _binary(self, node: Node, u: Term, v: Term) -> Term:
         if node.op == "/":
@@ -162,7 +153,7 @@ class Reader:
     def _require(self, u: Term, relation: str, node: Node, needed: bool = True) -> None:
         """`u relation 0`. Of the parameters it is assumed, if definedness has `needed` it."""
         sign = self.signs.sign(u, self.region, strict=relation != ">=") if u else 0
-        if sign in _TRUE_AT[relation]:
+        if sign in COMPARISONS[relation]:
             return
         if sign is not None and (relation != ">=" or self.signs.sign(u, self.region, True)):
             always = self.variable is not None and not (self._varies(u) or self._may_bend(node))
@@ -185,4 +176,4 @@ def _has_kinks(node: Node) -> bool:
     if node.op == "**":
         exponent = node.args[1].rational
         return exponent is None or exponent.denominator > 1
-    return node.op in ("abs", "sqrt", "cbrt", "minimum", "maximum", "where")
+    return not operation(node.op).smooth

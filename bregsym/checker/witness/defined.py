@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -16,29 +16,30 @@ from bregsym.checker.witness.instance import without_direction
 from bregsym.checker.witness.intervals import LINE, NONNEGATIVE, POSITIVE, ZERO, Interval
 from bregsym.checker.witness.jets import Array
 from bregsym.checker.witness.quadratics import lower_bound
+from bregsym.language.fold import ARITHMETIC, apply, requirement
+from bregsym.language.operations import COMPARISONS, EVERYWHERE, FUNCTIONS, operation
 from bregsym.language.problem import Problem
-from bregsym.language.tree import COMPARISONS, Node
+from bregsym.language.tree import Node
 from bregsym.model.curvature import larger_first
 
 _HALF = Fraction(1, 2)
-_LIMITS: dict[str, dict[Any, Any]] = {
-    "exp": {-math.inf: Fraction(0), math.inf: math.inf},
-    "log": {0: -math.inf, math.inf: math.inf},
-    "tanh": {-math.inf: Fraction(-1), math.inf: Fraction(1)},
-    "atan": {-math.inf: Fraction(-8, 5), math.inf: Fraction(8, 5)},
-}
 _ENTRYWISE: dict[str, Callable[..., Interval]] = {
-    "neg": Interval.__neg__,
-    "+": Interval.__add__,
-    "-": Interval.__sub__,
-    "*": Interval.__mul__,
+    **ARITHMETIC,
+    "number": lambda value: Interval(value, value),
+    "**": lambda base, p: _power(base, p),
     "/": lambda a, b: a * b.power(Fraction(-1)),
     "abs": abs,
     "sqrt": lambda a: a.power(_HALF),
     "maximum": Interval.maximum,
     "minimum": lambda a, b: -(-a).maximum(-b),
     "where": lambda test, a, b: a | b,
-    **dict.fromkeys(("sin", "cos"), lambda a: Interval(Fraction(-1), Fraction(1))),
+    "cbrt": lambda a: LINE,
+    **{name: lambda a, f=name: _image(f, a) for name in FUNCTIONS if operation(name).ball},
+}
+_MEETS: dict[str, Callable[[Interval], bool]] = {
+    ">": lambda x: x.positive,
+    ">=": lambda x: x.low >= 0,
+    "!=": lambda x: x.nonzero,
 }
 
 
@@ -79,19 +80,12 @@ class _Ranges:
                     self._narrow(arg, size | -size)
 
     def is_defined(self, node: Node) -> bool:
-        if node.names.isdisjoint(self.variables):
+        if (needed := requirement(node)) is None or node.names.isdisjoint(self.variables):
             return True
-        match node.op:
-            case "log":
-                tests = _map(lambda x: x.positive, self.range(node.args[0]))
-            case "sqrt":
-                tests = _map(lambda x: x.low >= 0, self.range(node.args[0]))
-            case "/":
-                tests = _map(lambda x: x.nonzero, self.range(node.args[1]))
-            case "**" if not _is_natural(node.args[1].rational):
-                tests = _map(_has_power, *map(self.range, node.args))
-            case _:
-                return True
+        if node.op == "**":
+            tests = _map(_has_power, *map(self.range, node.args))
+        else:
+            tests = _map(_MEETS[needed.relation], self.range(needed.operand))
         return bool(np.all(tests.astype(bool) | ~self._seen(node)))
 
     def _seen(self, node: Node) -> Array:
@@ -100,7 +94,7 @@ class _Ranges:
     def range(self, node: Node) -> Array:
         if node.op in COMPARISONS:
             return _one(LINE)
-        if node.names.isdisjoint(self.variables) or node.op in ("ones", "eye", "size"):
+        if node.names.isdisjoint(self.variables) or node.op in ("ones", "eye", "size", "observed"):
             return self._constant(node)
         found = np.broadcast_to(self._from_operands(node), self.at.jet(node).size)
         if not node.shape and found.item().low < 0:
@@ -115,17 +109,12 @@ class _Ranges:
         args = [self.range(arg) for arg in node.args]
         same = len(args) == 2 and node.args[0] == node.args[1]
         match node.op:
-            case "T":
-                return args[0].T
+            case "T" | "at":
+                return args[0].T if node.op == "T" else args[0]
             case "*" if same:
                 return _squares(args[0])
-            case "**":
-                return _map(_power, *args)
-            case op if op in _ENTRYWISE:
-                return _map(_ENTRYWISE[op], *args)
-            case op if op in _LIMITS:
-                inside = args[0] & _one(POSITIVE) if op == "log" else args[0]
-                return _map(lambda x: _image(op, x), inside)
+            case op if operation(op).entrywise:
+                return _map(partial(apply, op, _ENTRYWISE), *args)
         pairs = zip(node.args, args, strict=True)
         filled = [np.where(self._seen(arg), found, _one(ZERO)) for arg, found in pairs]
         match node.op:
@@ -144,7 +133,7 @@ class _Ranges:
             case "norm":
                 squares = reduce(Interval.__add__, (_squares(part).sum() for part in filled))
                 return _one(squares.power(_HALF))
-        return _one(LINE if node.op in ("name", "cbrt", "outer") else NONNEGATIVE)
+        return _one(NONNEGATIVE if operation(node.op).sign == "nonnegative" else LINE)
 
 
 def _one(interval: Interval) -> Array:
@@ -160,13 +149,15 @@ def _squares(array: Array) -> Array:
 
 
 def _image(name: str, x: Interval) -> Interval:
-    if x.high <= 0 and name == "log":
+    """The values of a function with a ball form, at the points of `x` where it is defined."""
+    record = operation(name)
+    low, high = (end if math.isinf(end) else Fraction(end) for end in record.bounds)
+    if record.monotone != "increasing" or record.domain not in (EVERYWHERE, "x > 0"):
+        return Interval(low, high)
+    if record.domain and x.high <= 0:
         return LINE  # Either the entry is not observed, or `is_defined` refuses it.
-    return x.image(lambda end: end.apply(name), _LIMITS[name])
-
-
-def _is_natural(p: Fraction | None) -> bool:
-    return p is not None and p.denominator == 1 and p >= 0
+    inside, start = (x & POSITIVE, 0) if record.domain else (x, -math.inf)
+    return inside.image(lambda end: end.apply(name), {start: low, math.inf: high})
 
 
 def _has_power(base: Interval, p: Interval) -> bool:

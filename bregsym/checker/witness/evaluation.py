@@ -2,18 +2,25 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from bregsym.checker.claim import InvalidProofError
 from bregsym.checker.witness import jets
 from bregsym.checker.witness.jets import Arithmetic, Array, Jet
-from bregsym.language.functions import BY_COLUMN, BY_ROW
-from bregsym.language.tree import COMPARISONS, ENTRYWISE, Node
+from bregsym.language.fold import ARITHMETIC, fold_formula, requirement
+from bregsym.language.operations import (
+    BY_COLUMN,
+    BY_ROW,
+    COMPARISONS,
+    ENTRYWISE,
+    FUNCTIONS,
+    UnknownOperationError,
+    operation,
+)
+from bregsym.language.tree import Node
 
-SIGNS = {"<": [-1], "<=": [-1, 0], ">": [1], ">=": [0, 1], "==": [0], "!=": [-1, 1]}
-"""The signs of `left - right` for which a comparison holds."""
 _ROOTS = ("norm", "rownorms", "colnorms", "sqrt", "abs")
 _ALL = np.ones((1,) * 5, dtype=bool)
 
@@ -22,13 +29,18 @@ class Evaluation:
     """Jets of trees at given values. `observed` has the mask of each incomplete datum.
 
     `regular` tells, by sample, whether all that was evaluated is defined and has an expansion of
-    second order. Where it is false, the jets mean nothing.
+    second order. Where it is false, the jets mean nothing. `at(...)` is read from `anchor`, which
+    keeps its own `regular`, and is refused without one.
     """
 
     def __init__(
-        self, numbers: Arithmetic, values: Mapping[str, Jet], observed: Mapping[str, Array]
+        self,
+        numbers: Arithmetic,
+        values: Mapping[str, Jet],
+        observed: Mapping[str, Array],
+        anchor: "Evaluation | None" = None,
     ) -> None:
-        self.numbers, self.values, self.observed = numbers, values, observed
+        self.numbers, self.values, self.observed, self.anchor = numbers, values, observed, anchor
         self.zero, self.one, self.half = (numbers.number(n) for n in (0, 1, Fraction(1, 2)))
         self.regular: Array = np.ones(1, dtype=bool)
         self._known: dict[int, tuple[Jet, Node]] = {}  # By identity: hashing a tree walks it.
@@ -50,7 +62,7 @@ class Evaluation:
         return jets.subtract(*self._operands(condition))
 
     def holds(self, condition: Node) -> Array:
-        met = np.isin(self.numbers.sign(self.gap(condition).value), SIGNS[condition.op])
+        met = np.isin(self.numbers.sign(self.gap(condition).value), COMPARISONS[condition.op])
         return (met | ~self.seen(condition)).all(axis=(0, 1, 2, 3))
 
     def _require(self, test: Array, seen: Array = _ALL) -> None:
@@ -82,6 +94,8 @@ class Evaluation:
                 return self.values[node.name]
             case "pi":
                 return Jet(self.numbers.pi())
+            case "at" if self.anchor:
+                return Jet(self.anchor.jet(node.args[0]).value)
             case "T":
                 return jets.transpose(self.jet(node.args[0]))
             case "**" if node.args[0].op in _ROOTS and not self.jet(node.args[1]).moves:
@@ -119,8 +133,8 @@ class Evaluation:
             case "/":
                 return jets.multiply(u, self._power(others[0], -self.one, seen))
             case "**" if others[0].moves:
-                exponent = jets.multiply(others[0], self._function("log", u, seen))
-                return self._function("exp", exponent, seen)
+                logarithm = self._function("log", self._inside(u, u, ">", seen))
+                return self._function("exp", jets.multiply(others[0], logarithm))
             case "**":
                 return self._power(u, others[0].value, seen)
             case "abs" | "cbrt":
@@ -132,8 +146,11 @@ class Evaluation:
                 larger = self._side(jets.subtract(u, others[0]), seen) > 0
                 return jets.select(larger == (node.op == "maximum"), u, others[0])
             case "where":
-                return jets.select(np.isin(self._side(u, seen), SIGNS[node.args[0].op]), *others)
-        return self._function(node.op, u, seen)
+                holds = np.isin(self._side(u, seen), COMPARISONS[node.args[0].op])
+                return jets.select(holds, *others)
+        if needed := requirement(node):
+            u = self._inside(u, self.jet(needed.operand), needed.relation, seen)
+        return self._function(node.op, u)
 
     def _power(self, u: Jet, p: Array, seen: Array = _ALL) -> Jet:
         sign, whole = self.numbers.sign, self.numbers.is_whole(p)
@@ -159,26 +176,29 @@ class Evaluation:
         ]
         return jets.compose(u, *derivatives) if u.moves else Jet(derivatives[0])
 
-    def _function(self, name: str, u: Jet, seen: Array) -> Jet:
-        x = u.value
-        if name == "log":
-            self._require(positive := self.numbers.sign(x) > 0, seen)
-            x = np.where(positive, x, self.one)
-        y = self.numbers.apply(name, x)
+    def _inside(self, u: Jet, operand: Jet, relation: str, seen: Array) -> Jet:
+        """`u`, once `operand relation 0` is required strictly. Elsewhere 1 stands in for it."""
+        sign = self.numbers.sign(operand.value)
+        inside = (sign != 0) & np.isin(sign, COMPARISONS[relation])
+        self._require(inside, seen)
+        return u._replace(value=np.where(inside, u.value, self.one))
+
+    def _function(self, name: str, u: Jet) -> Jet:
+        record = operation(name)
+        if not (record.smooth and record.derivatives):
+            raise UnknownOperationError(name)
+        value = self.numbers.apply(name, u.value)
         if not u.moves:
-            return Jet(y)
-        match name:
-            case "exp":
-                return jets.compose(u, y, y, y)
-            case "log":
-                return jets.compose(u, y, x**-1, -(x**-2))
-            case "sin":
-                return jets.compose(u, y, self.numbers.apply("cos", x), -y)
-            case "cos":
-                return jets.compose(u, y, -self.numbers.apply("sin", x), -y)
-            case "tanh":
-                return jets.compose(u, y, 1 - y * y, -2 * y * (1 - y * y))
-        return jets.compose(u, y, (1 + x * x) ** -1, -2 * x * (1 + x * x) ** -2)
+            return Jet(value)
+        rules = {
+            **ARITHMETIC,
+            **{other: partial(self.numbers.apply, other) for other in FUNCTIONS},
+            "number": self.numbers.number,
+            name: lambda x: value if x is u.value else self.numbers.apply(name, x),
+        }
+        return jets.compose(
+            u, value, *(fold_formula(d, rules, u.value) for d in record.derivatives)
+        )
 
     def _product(self, node: Node, a: Jet, b: Jet) -> Jet:
         if node.op == "outer":
@@ -195,8 +215,10 @@ class Evaluation:
         match op:
             case "sum" | "rowsums" | "colsums":
                 return _along(op, u)
+            case "observed":
+                return jets.select(seen, ones, Jet(self.zero))
             case "size":
-                return jets.total(jets.select(seen, ones, Jet(self.zero)))
+                return jets.total(self._reduction("observed", u, seen))
             case "mean":
                 count = self._reduction("size", u, seen)
                 return jets.multiply(jets.total(u), self._power(count, -self.one))
@@ -214,7 +236,9 @@ class Evaluation:
                 return self._extreme(u, seen, 1 if op == "max" else -1)
             case "rank":
                 return self._reduction("nnz", self._svals(u, min(u.size)), _ALL)
-        return self._svals(u, 1 if op == "opnorm" else min(u.size))
+            case "opnorm" | "svals":
+                return self._svals(u, 1 if op == "opnorm" else min(u.size))
+        raise UnknownOperationError(op)
 
     def _eye(self, size: int) -> Jet:
         return Jet(np.where(np.eye(size, dtype=bool)[:, :, None, None, None], self.one, self.zero))

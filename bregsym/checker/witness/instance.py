@@ -80,7 +80,8 @@ def check_conditions(at: Evaluation, conditions: Iterable[Node]) -> None:
 
 
 def without_direction(at: Evaluation) -> Evaluation:
-    return Evaluation(at.numbers, {n: Jet(u.value) for n, u in at.values.items()}, at.observed)
+    values = {name: Jet(u.value) for name, u in at.values.items()}
+    return Evaluation(at.numbers, values, at.observed, at.anchor)
 
 
 def domain_conditions(problem: Problem) -> tuple[tuple[Node, ...], frozenset[str]]:

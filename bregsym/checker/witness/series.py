@@ -8,11 +8,14 @@ import math
 import re
 from collections.abc import Iterable
 from fractions import Fraction
+from operator import methodcaller
 from typing import Any
 
 from flint import arb, fmpq, fmpz
 
 from bregsym.checker.claim import InvalidProofError
+from bregsym.language.fold import ARITHMETIC, fold_formula
+from bregsym.language.operations import FUNCTIONS, UnknownOperationError, operation
 
 PRECISION = 320
 Exponent = Fraction | float
@@ -24,7 +27,6 @@ _SLOW = Fraction(1, 64)
 _TERM = re.compile(
     r"(-?[0-9]{1,400})(?:/([1-9][0-9]{0,400}))?(?:\*sqrt\(([1-9][0-9]{0,5})\))?(?:\*t\^(-?[0-9]))?"
 )
-_VALUES = {"exp": (0, 1), "log": (1, 0), "cos": (0, 1)}
 
 
 class ImpreciseError(InvalidProofError):
@@ -116,6 +118,9 @@ class Series:
     def __rsub__(self, other: Any) -> "Series":
         return -self + other
 
+    def __truediv__(self, other: Any) -> "Series":
+        return self * Series.of(other) ** -1
+
     __radd__ = __add__
     __rmul__ = __mul__
 
@@ -147,19 +152,33 @@ class Series:
         return shift * abs(arb(lead.coefficient(0))) ** fmpq(p.numerator, p.denominator)
 
     def apply(self, name: str) -> "Series":
-        """exp, log, sin, cos, tanh or atan."""
+        """A smooth function of the language. Only exp and log have rules for their growth."""
+        record = operation(name)
+        if not (record.smooth and (record.ball or record.definition)):
+            raise UnknownOperationError(name)
+        if not record.ball:
+            return fold_formula(record.definition, _RULES, self)
         if name == "log" and self.sign() <= 0:
             raise ImpreciseError
         if name == "log" and self.top != 0:
             return Series([], _SLOW)
         if self.top > 0 or self.order >= 0:
-            if name == "exp" and self.sign() > 0:
+            if name == "exp" and self.sign() < 0:
+                return Series([], -1 / _SLOW)
+            if not all(map(math.isfinite, record.bounds)):
                 raise ImpreciseError
-            return Series([], -1 / _SLOW if name == "exp" else Fraction(0))
-        limit, (point, value) = self.coefficient(0), _VALUES.get(name, (0, 0))
-        image = fmpq(value) if _is_zero(limit - point) else getattr(arb(limit), name)()
+            return Series([], Fraction(0))
+        image = getattr(arb(self.coefficient(0)), record.ball)()
+        whole = image.unique_fmpz() if image.is_exact() else None
         rest = max([self.order, *(power for power, _ in self.terms if power < 0)])
-        return Series([((0, 1), image)], rest)
+        return Series([((0, 1), image if whole is None else fmpq(whole))], rest)
+
+
+_RULES = {
+    **ARITHMETIC,
+    **{name: methodcaller("apply", name) for name in FUNCTIONS},
+    "number": Series.of,
+}
 
 
 def to_fraction(value: Any) -> Fraction:

@@ -1,13 +1,18 @@
 """Entrywise functions that SymPy differentiates but never rewrites.
 
 SymPy's own `Abs`, `Max` and `Piecewise` bring real parts and Dirac deltas into derivatives, and
-lose NaN. Each function here is named as generated code calls it.
+lose NaN, and the definition of a function such as `expm1` cancels. The printer knows the names.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import sympy
+
+from bregsym.language.fold import apply, fold_formula
+from bregsym.language.operations import OPERATIONS, operation
+from bregsym.language.symbolic import RULES
 
 Expr = Any
 
@@ -39,7 +44,7 @@ def as_choice(call: Expr) -> tuple[Expr, Expr, Expr] | None:
     if call.func == _times:
         weight, factor = call.args
         # The printer guards a product with a logarithm, which is guarded here already.
-        factor = factor.replace(sympy.log, sympy.Function("np.log"))
+        factor = factor.replace(sympy.log, sympy.Function("unguarded_log"))
         return sympy.Eq(weight, 0, evaluate=False), sympy.S.Zero, weight * factor
     return tuple(call.args) if call.func == _where else None
 
@@ -51,25 +56,43 @@ def unguarded(expression: Expr) -> Expr:
 
 def multiply(a: Expr, b: Expr) -> Expr:
     """a * b, with 0 * log(0) = 0."""
-    if a.has(sympy.log) == b.has(sympy.log):
+    logarithms = (sympy.log, _WHOLE["log1p"])
+    if a.has(*logarithms) == b.has(*logarithms):
         return a * b
-    return times(b, a) if a.has(sympy.log) else times(a, b)
+    return times(b, a) if a.has(*logarithms) else times(a, b)
 
 
 def _log(argument: Expr) -> Expr:
     """The logarithm, with log(1 + exp(z)) and its like in a form that does not overflow."""
     base, power = argument.as_base_exp()
-    terms = sympy.Add.make_args(base)
+    for name, function in _WHOLE.items():
+        base = base.replace(function, partial(apply, name, RULES))
+    terms = [term.as_coeff_Mul() for term in sympy.Add.make_args(base)]
     if len(terms) == 2 and power in (1, -1) and base.has(sympy.exp):
-        exponents = [t.args[0] for t in terms if isinstance(t, sympy.exp)]
-        exponents += [sympy.log(t) for t in terms if t.is_Rational and t > 0]
+        exponents = [sympy.log(c) + e.exp for c, e in terms if c > 0 and isinstance(e, sympy.exp)]
+        constants = [sympy.log(c) for c, e in terms if c > 0 and e == 1]
         if len(exponents) == 2:
             return power * _logaddexp(*exponents)
+        if exponents and constants:
+            return power * (constants[0] + FUNCTIONS["softplus"](exponents[0] - constants[0]))
     return sympy.log(argument)
+
+
+def _log1p(argument: Expr) -> Expr:
+    overflows = isinstance(argument.as_coeff_Mul()[1], sympy.exp)
+    return _log(1 + argument) if overflows else _WHOLE["log1p"](argument)
 
 
 def _logaddexp_derivative(x: Expr, a: Expr, b: Expr) -> Expr:
     return a.diff(x) / (1 + sympy.exp(b - a)) + b.diff(x) / (1 + sympy.exp(a - b))
+
+
+def _from_record(name: str) -> Any:
+    """A function of the language, with the derivative that its record gives."""
+    formula = operation(name).derivatives[0]
+    return _function(
+        name, lambda x, a: fold_formula(formula, {**RULES, **FUNCTIONS}, a) * a.diff(x)
+    )
 
 
 def derivative(expression: Expr, x: Expr) -> Expr:
@@ -85,19 +108,25 @@ _where = _function("where_else", lambda x, test, a, b: where(test, a.diff(x), b.
 _times = _function("times", _times_derivative)
 _logaddexp = _function("np.logaddexp", _logaddexp_derivative)
 _sign = _function("np.sign", lambda x, a: sympy.S.Zero)
-_cbrt: Any = _function("np.cbrt", lambda x, a: a.diff(x) / (3 * _cbrt(a) ** 2))
 _abs = _function(
     "abs",
     lambda x, a: _sign(a) * a.diff(x),
     _eval_power=lambda f, power: f.args[0] ** power if power.is_even else None,
 )
 
+_WHOLE = {
+    name: _from_record(name)
+    for name, record in OPERATIONS.items()
+    if record.derivatives and not record.sympy
+}
+
 FUNCTIONS: dict[str, Callable[..., Expr]] = {
+    **_WHOLE,
     "*": multiply,
     "log": _log,
+    "log1p": _log1p,
     "where": where,
     "abs": _abs,
-    "cbrt": _cbrt,
     "maximum": _function("np.maximum", lambda x, a, b: where(a >= b, a.diff(x), b.diff(x))),
     "minimum": _function("np.minimum", lambda x, a, b: where(a <= b, a.diff(x), b.diff(x))),
 }

@@ -8,7 +8,7 @@ from bregsym.codegen.objective import calculus
 from bregsym.codegen.objective.calculus import Expr
 from bregsym.codegen.objective.fits import fused_total
 from bregsym.codegen.objective.graph import Graph, Value
-from bregsym.language.functions import BY_COLUMN, BY_ROW
+from bregsym.language.operations import BY_COLUMN, BY_ROW
 from bregsym.language.problem import Problem
 from bregsym.language.symbolic import to_sympy
 from bregsym.language.tree import COMPARISONS, ENTRYWISE, Node, Shape

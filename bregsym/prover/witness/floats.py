@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from bregsym.checker.witness.jets import Array
+from bregsym.language.operations import operation
 
 _LARGEST = Fraction(sys.float_info.max)
 
@@ -24,7 +25,7 @@ class Floats:
         return array == np.round(array)
 
     def apply(self, name: str, array: Array) -> Array:
-        return getattr(np, "arctan" if name == "atan" else name)(array)
+        return operation(name).evaluate(array)
 
     def svals(self, array: Array) -> Array:
         stack = np.moveaxis(array[:, :, 0, 0], 2, 0)
