@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
-from bregsym.checker.claim import Claim, InvalidProofError, Kind, Proof, Side
+from bregsym.checker.claim import Claim, InvalidProofError, Kind, Proof, Side, is_open
 from bregsym.checker.domain import check_domain
 from bregsym.checker.kernels.traits import TRAITS, Trait
 from bregsym.checker.rules import check_proof
@@ -22,7 +22,7 @@ SIDES: dict[str, tuple[Side, ...]] = {
     "lower": ("lower",),
 }
 Verdict = Literal["proved", "refuted", "undecided"]
-_STATEMENT_KEYS = ("smooth", "kernel", "domain", "assume", "variables", "data")
+_STATEMENT_KEYS = ("smooth", "kernel", "update", "domain", "assume", "variables", "data")
 _MAX_CONDITIONS = 1000
 
 
@@ -54,7 +54,8 @@ class Certificate:
 
     `facts` has at most one fact of each kind and side. `inside` gives data and a point of the
     domain, if the statement has one, to show that it is not empty. `traits` say what the kernel
-    is, and have no bearing on the verdict.
+    is, and have no bearing on the verdict. Nor has `posed`, the whole problem that was asked about,
+    which is never written out.
     """
 
     statement: Problem
@@ -63,6 +64,7 @@ class Certificate:
     facts: tuple[Fact, ...] = ()
     inside: Mapping[str, Any] | None = None
     traits: tuple[Trait, ...] = ()
+    posed: Problem | None = field(default=None, compare=False)
 
     @property
     def sides(self) -> tuple[Side, ...]:
@@ -184,7 +186,7 @@ def _derive(record: Mapping[str, Any]) -> Certificate:
     from bregsym.checker.witness.instance import check_inside
 
     given = read_certificate(record)
-    if given.statement.smooth is None or given.statement.kernel is None:
+    if given.statement.smooth is None or is_open(given.statement):
         raise InvalidProofError("the statement needs a `smooth` and a `kernel`")
     check_domain(given.statement)
     check_inside(given.statement, given.inside)
@@ -214,6 +216,8 @@ def _check_traits(given: Certificate) -> None:
         return
     from bregsym.checker.kernels.rule import check_trait
 
+    if given.statement.anchored:
+        raise InvalidProofError("an anchored statement lists no properties of its kernel")
     if len({trait.name for trait in given.traits}.intersection(TRAITS)) < len(given.traits):
         raise InvalidProofError(f"the kernel's properties are {', '.join(TRAITS)}, once each")
     for trait in given.traits:

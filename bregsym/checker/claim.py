@@ -17,11 +17,19 @@ class InvalidProofError(Exception):
     """The proof does not establish the claim. The message says which step fails."""
 
 
+def is_open(problem: Problem) -> bool:
+    """Whether the kernel is still to be found. "anchored" names one, unless steps are joint."""
+    named = problem.derives_kernel and problem.update != "joint"
+    return (problem.kernel is None and not named) or bool(problem.unknowns)
+
+
 @dataclass(frozen=True)
 class Claim:
     """A fact about `sign * f'' <= constant * h''`, with sign +1 on the upper side, -1 on the lower.
 
-    `problem` is a statement with a `smooth` and a `kernel`, and no unknowns.
+    `problem` is a statement with a `smooth` and a `kernel`, and no unknowns. If it is anchored,
+    the fact is about `sign * D_f(x, y) <= constant * D_h(x, y)` instead, where h is the kernel at
+    the anchor y, and x differs from y only as far as `update` allows.
 
     - "holds": for all sizes, admissible data and points of the domain.
     - "fails": it is false for some sizes and admissible data.

@@ -17,13 +17,17 @@ RULES = {
     "polynomial": "polynomial.rule",
     "sums": "sums.rule",
     "witness": "witness.rule",
-    "weaker": "weaker",
 }
+"""Rules about second derivatives, for a fixed kernel and joint steps."""
+ANCHORED_RULES: dict[str, str] = {}
+"""Rules for a kernel that depends on the anchor, or for steps that move a part of the point."""
 
 
 def check_proof(claim: Claim, proof: Proof) -> list[str]:
     """The claim's conditions on the data. Raises InvalidProofError if the proof is not one."""
     rule = proof.get("rule")
-    if not isinstance(rule, str) or rule not in RULES:
-        raise InvalidProofError(f"there is no rule {rule!r:.80}")
-    return list(import_module(f"bregsym.checker.{RULES[rule]}").check(claim, proof))
+    rules = {**(ANCHORED_RULES if claim.problem.anchored else RULES), "weaker": "weaker"}
+    if not isinstance(rule, str) or rule not in rules:
+        kind = "an anchored claim" if claim.problem.anchored else "a fixed kernel"
+        raise InvalidProofError(f"there is no rule {rule!r:.80} for {kind}")
+    return list(import_module(f"bregsym.checker.{rules[rule]}").check(claim, proof))

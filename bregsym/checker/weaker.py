@@ -21,14 +21,17 @@ def stronger(claim: Claim, proof: Proof) -> tuple[Claim, Proof]:
 
 def check(claim: Claim, proof: Proof) -> list[str]:
     start, inner = stronger(claim, proof)
-    if claim.kind != "holds" or not is_at_most(start.constant, claim.constant):
-        raise InvalidProofError(f"{start.constant} is not known to be at most {claim.constant}")
-    if not has_convex_kernel(claim.problem):
-        raise InvalidProofError("the kernel is not known to be convex")
+    weaken(start, inner, claim.constant)
     return check_proof(start, inner)
 
 
-def is_at_most(small: Node | None, large: Node | None) -> bool:
-    if small is None or large is None or small.rational is None or large.rational is None:
-        return False
-    return small.rational <= large.rational
+def weaken(claim: Claim, proof: Proof, constant: Node | None) -> tuple[Claim, Proof]:
+    """The claim with a larger constant, and its proof. Raises unless it follows from this one."""
+    small, large = (tree and tree.rational for tree in (claim.constant, constant))
+    if claim.kind != "holds" or small is None or large is None or small > large:
+        raise InvalidProofError(f"{claim.constant} is not known to be at most {constant}")
+    if not (claim.problem.derives_kernel or has_convex_kernel(claim.problem)):
+        raise InvalidProofError("the kernel is not known to be convex")
+    if proof.get("rule") != "weaker":
+        proof = {"rule": "weaker", "constant": str(claim.constant), "proof": proof}
+    return replace(claim, constant=constant), proof

@@ -28,7 +28,7 @@ def quick_problem(
         bare = quick_problem({**formulas, "kernel": None}, conditions, variables, data)
         return kernels.apply(bare, str(name))
     trees = {
-        key: [parse_formula(Source(key, text))] if text and text != "auto" else []
+        key: [parse_formula(Source(key, text))] if text and text not in ("auto", "anchored") else []
         for key, text in formulas.items()
     }
     for key, texts in conditions.items():
@@ -75,7 +75,7 @@ def _variables(trees: Mapping[str, list[Node]], data: set[str]) -> list[str]:
 
 
 def _is_array_operation(node: Node) -> bool:
-    return bool(node.args) and node.op not in ENTRYWISE
+    return bool(node.args) and node.op not in (*ENTRYWISE, "at")
 
 
 def _kind(name: str, is_variable: bool, trees: list[Node]) -> str:

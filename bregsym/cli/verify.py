@@ -30,7 +30,9 @@ def command(
     L: Annotated[
         str | None, _option("--L", "FORMULA", "The claim. Without it, find the best constants.")
     ] = None,
-    side: Annotated[str, _option("--side", "both|upper|lower", "Which inequality.")] = "both",
+    side: Annotated[
+        str | None, _option("--side", "both|upper|lower", "By default both, or upper if anchored.")
+    ] = None,
     smooth: Annotated[str | None, _option("--smooth", "FORMULA", "f, in place of a file.")] = None,
     kernel: Kernel = None,
     domain: Annotated[

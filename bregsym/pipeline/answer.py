@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bregsym.checker.certificate import Certificate, Verdict
+from bregsym.checker.claim import is_open
 from bregsym.language.problem import Problem
 
 _NO_KERNEL = (
@@ -55,7 +56,7 @@ class Answer:
             return None
         sides = " or the ".join(side for side in known.sides if not known.find("holds", side))
         lead, advice = _NO_VERDICT if known.L else _NO_CONSTANT
-        if self.statement.kernel is None or self.statement.unknowns:
+        if is_open(self.statement):
             lead, advice = _NO_KERNEL
         lines = [lead.format(sides=sides), *self.notes, *self.faults]
         return "\n".join(dict.fromkeys([*lines, _OUT_OF_TIME if self.timed_out else advice]))

@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from bregsym.checker.certificate import MARK, Certificate, Verdict
-from bregsym.checker.claim import InvalidProofError
+from bregsym.checker.claim import InvalidProofError, is_open
 from bregsym.errors import InputError, RunError
 from bregsym.language.problem import Problem
 from bregsym.pipeline import cache, tasks, worker
+
+__all__ = ["is_open"]
 
 FILE_MARK = f'{{"type": "{MARK}",'
 """How a certificate's file starts. A gzipped one has it in its header."""
@@ -116,16 +118,13 @@ def encode(record: Mapping[str, Any], path: Path) -> bytes:
     return packed.getvalue()
 
 
-def is_open(problem: Problem) -> bool:
-    """Whether the kernel is still to be found."""
-    return problem.kernel is None or bool(problem.unknowns)
-
-
 def is_about(certified: Problem, statement: Problem) -> bool:
-    """Whether a certificate's statement is this one, or supplies its "auto" kernel."""
-    if statement.kernel is None:
-        return tasks.differ_in_kernel_only(certified, statement)
-    return certified.statement().to_dict() == statement.statement().to_dict()
+    """Whether a certificate's statement is this one, or supplies the kernel that it leaves open."""
+    if statement.kernel is None and is_open(statement):
+        anchored = certified.derives_kernel or bool(certified.kernel and certified.kernel.anchored)
+        alike = tasks.differ_in_kernel_only(certified, statement)
+        return alike and anchored == statement.derives_kernel
+    return tasks.claimed(certified).to_dict() == tasks.claimed(statement).to_dict()
 
 
 def shipped(statement: Problem) -> Certificate | None:

@@ -67,6 +67,8 @@ def find_traits(
     statement: Problem, budget: float, names: tuple[str, ...] = TRAITS
 ) -> tuple[Trait, ...]:
     """The properties of the kernel that are decided in time. No failure here is the verdict's."""
+    if statement.anchored:
+        return ()
     key = [names, statement.to_dict()]
     if (kept := _recall(key)) is not None:
         return tuple(map(Trait.read, kept))

@@ -33,7 +33,7 @@ class Search:
 
     def facts(self, known: Certificate, provers: Sequence[str]) -> Certificate:
         """`known`, with what these provers can add."""
-        known = self._entered(known)
+        known, provers = self._entered(known), _fitting(provers, known)
         for name in provers:
             if known.L is not None and known.verdict != "undecided":
                 break
@@ -44,6 +44,7 @@ class Search:
     def kernel(self, known: Certificate, provers: Sequence[str]) -> Certificate:
         """The best kernel that these provers find for a statement that leaves it open."""
         template, known = known.statement, self._entered(known)
+        provers = _fitting(provers, known)
         for name in provers:
             known = self._turn(tasks.proposing, name, provers, known, template)
         return known
@@ -91,3 +92,8 @@ class Search:
         self.timed_out |= spent >= seconds * (1 - _FOR_CHECKING)
         self.patience -= spent if name in COSTLY else 0
         return known
+
+
+def _fitting(provers: Sequence[str], known: Certificate) -> list[str]:
+    """An anchored statement has provers of its own."""
+    return [name for name in provers if name.startswith("anchored.") == known.statement.anchored]

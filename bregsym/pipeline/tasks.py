@@ -1,7 +1,7 @@
 """What a worker does: it runs one prover, and passes each finding through the checker."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
@@ -115,8 +115,15 @@ def proposing(
     yield from map(Note, budget.notes)
 
 
+def claimed(problem: Problem, keep: Iterable[str] = ()) -> Problem:
+    """The problem's statement. Joint steps go without saying."""
+    statement = problem.statement(keep)
+    plain = statement.update_given and statement.update == "joint"
+    return statement.replace(update=None) if plain else statement
+
+
 def differ_in_kernel_only(first: Problem, second: Problem) -> bool:
-    bare = (problem.replace(kernel=None).statement() for problem in (first, second))
+    bare = (claimed(problem.replace(kernel=None)) for problem in (first, second))
     return next(bare).to_dict() == next(bare).to_dict()
 
 

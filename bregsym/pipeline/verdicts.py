@@ -5,16 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from bregsym.checker.certificate import Certificate, Fact, read_certificate
+from bregsym.checker.certificate import SIDES, Certificate, Fact, read_certificate
 from bregsym.checker.claim import InvalidProofError
 from bregsym.checker.domain import check_domain
-from bregsym.checker.weaker import is_at_most
+from bregsym.checker.weaker import weaken
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
-from bregsym.model.curvature import has_convex_kernel
 from bregsym.pipeline import cache, certificates
 from bregsym.pipeline.answer import Answer
 from bregsym.pipeline.search import Search
+from bregsym.pipeline.tasks import claimed
 from bregsym.prover.interface import COSTLY, PROVERS
 
 PROOFS = tuple(name for name in PROVERS if name != "witness.search")
@@ -22,11 +22,17 @@ CHEAP = tuple(name for name in PROVERS if name not in COSTLY)
 _FOREVER = 1e300
 
 
-def pose(problem: Problem, L: object, side: str) -> Certificate:
-    """The question, with no facts yet. Raises InputError if it cannot be asked."""
+def pose(problem: Problem, L: object, side: str | None = None) -> Certificate:
+    """The question, with no facts yet. Raises InputError if it cannot be asked.
+
+    By default it is about both sides. An anchored claim is about the upper side, as its steps are.
+    """
+    side = ("upper" if problem.anchored else "both") if side is None else side
+    if not isinstance(side, str) or side not in SIDES:
+        raise InputError(f"side: expected both, upper or lower, not {side!r:.40}.")
     if problem.smooth is None:
         raise InputError("smooth: there is no function to verify. Add `smooth` to the problem.")
-    statement = problem.statement(() if L is None else problem.parse_constant(L).names)
+    statement = claimed(problem, () if L is None else problem.parse_constant(L).names)
     try:
         check_domain(statement)
     except InvalidProofError as error:
@@ -39,7 +45,7 @@ def find_kernel(problem: Problem, search: Search, user: str) -> Answer:
 
     Each `user` keeps its own, so that a longer search by one changes nothing for another.
     """
-    question = pose(problem, None, "both")
+    question = pose(problem, None)
 
     def find() -> tuple[Certificate, bool]:
         if ready := certificates.shipped(question.statement):
@@ -72,11 +78,9 @@ def carry_over(source: Certificate, question: Certificate) -> Certificate:
         question = replace(question, statement=source.statement, L=L, inside=source.inside)
     for fact in source.facts:
         claim, proof = fact.claim, fact.proof
-        raised = claim.kind == "holds" and claim.constant != question.L
-        if raised and is_at_most(claim.constant, question.L) and has_convex_kernel(claim.problem):
-            if proof["rule"] != "weaker":
-                proof = {"rule": "weaker", "constant": str(claim.constant), "proof": proof}
-            claim = replace(claim, constant=question.L)
+        if question.L and claim.constant != question.L:
+            with suppress(InvalidProofError):
+                claim, proof = weaken(claim, proof, question.L)
         if question.concerns(claim):
             question = question.adding(Fact(claim, proof, fact.conditions))
     return question

@@ -5,12 +5,12 @@ import time
 import warnings
 from dataclasses import replace
 
-from bregsym.checker.certificate import SIDES
+from bregsym.checker.claim import is_open
 from bregsym.errors import InputError, RunError
 from bregsym.language.problem import Problem, ProblemLike, as_problem
 from bregsym.pipeline import certificates
 from bregsym.pipeline.answer import Answer
-from bregsym.pipeline.certificates import CHECK_SECONDS, Check, Given, is_open
+from bregsym.pipeline.certificates import CHECK_SECONDS, Check, Given
 from bregsym.pipeline.properties import SECONDS, find_traits, refuse_undefined, refuse_vacuous
 from bregsym.pipeline.search import Progress, Search
 from bregsym.pipeline.verdicts import CHEAP, PROOFS, find_facts, find_kernel, pose
@@ -24,19 +24,18 @@ _QUIET_SECONDS = 2.0
 def verify(
     problem: ProblemLike,
     L: object = None,
-    side: str = "both",
+    side: str | None = None,
     budget: float = BUDGET,
     progress: Progress | bool = True,
 ) -> Answer:
     """Decides `D_f <= L D_h` (upper) and `-L D_h <= D_f` (lower), for all sizes and data.
 
+    By default `side` is "both", and "upper" for an anchored problem.
     Without `L` it brackets the best constants. A kernel that is "auto" or has unknowns is found
     first. The search stops after `budget` seconds. `progress` takes its messages; by default a
     long search writes them to standard error. The answer also says what the kernel is.
     """
     problem = as_problem(problem)
-    if not isinstance(side, str) or side not in SIDES:
-        raise InputError(f"side: expected both, upper or lower, not {side!r:.40}.")
     question = pose(problem, L, side)
     seconds = read_seconds(budget)
     reserve = min(SECONDS, seconds / 10)  # For what is asked after the search.
@@ -45,7 +44,7 @@ def verify(
     if not is_open(problem):
         answer = find_facts(question, search, PROVERS)
     elif (answer := find_kernel(problem, search, "verify")).certified.facts:
-        question = pose(problem.replace(kernel=answer.statement.kernel), L, side)
+        question = pose(problem.replace(kernel=answer.statement.kernel), L, question.side)
         facts = find_facts(question, search, CHEAP if L is None else PROVERS, answer.certified)
         answer = replace(facts, timed_out=answer.timed_out or facts.timed_out)
     else:
@@ -56,7 +55,7 @@ def verify(
         return answer
     refuse_vacuous(answer.certified, search.left + reserve)
     traits = find_traits(answer.statement, search.left + reserve)
-    return replace(answer, certified=replace(answer.certified, traits=traits))
+    return replace(answer, certified=replace(answer.certified, traits=traits, posed=problem))
 
 
 def check(certificate: Given | None, budget: float = CHECK_SECONDS) -> Check:
@@ -77,7 +76,7 @@ def check(certificate: Given | None, budget: float = CHECK_SECONDS) -> Check:
 def certify(problem: Problem, budget: float = 3600, progress: Progress | bool = True) -> Answer:
     """As `verify` with no `L`, but from nothing: it makes the certificates that are shipped."""
     search = Search(budget, progress if callable(progress) else _printer(progress))
-    known = pose(problem, None, "both")
+    known = pose(problem, None)
     if is_open(problem):
         known = search.kernel(known, PROOFS)
     if not is_open(known.statement):

@@ -1,9 +1,14 @@
 """What the kernel is, and which guarantees follow, as JSON and in words."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from bregsym.checker.certificate import Certificate
+from bregsym.checker.claim import is_open
 from bregsym.checker.kernels.traits import TRAITS, Trait
+from bregsym.language.problem import Problem
+from bregsym.language.tree import Node
+from bregsym.model.curvature import Composition, larger_first
 
 NAMES = dict(zip(TRAITS, ("convex", "strictly convex", "strongly convex", "Legendre"), strict=True))
 _FLAWS = {
@@ -11,24 +16,38 @@ _FLAWS = {
     "affine": "h is affine on an interval",
     "flat": "h'' has no positive lower bound",
     "kink": "h has a kink",
-    "slope": "the slope of h stays finite at the boundary",
+    "slope": "the derivative of h stays finite at the boundary",
 }
 _GUARANTEES = {
     "descent": (
-        "BPG descends, and its Bregman steps vanish (objective bounded below)",
+        "BPG descends, and the Bregman distances between its iterates vanish "
+        "(given steps below 1 / L that exist in the domain, and an objective bounded below)",
         ("upper", "convex"),
     ),
-    "interior": ("a step that exists stays inside the domain", ("legendre",)),
+    "interior": (
+        "a step stays inside the domain (given that it exists, and that the regularizer and "
+        "constraints are convex and allow a point of the domain)",
+        ("legendre", "convex problem"),
+    ),
     "inertia": ("CoCaIn's local constants stay bounded", ("upper", "lower", "convex")),
     "stationarity": (
-        "bounded iterates tend to a stationary point (KL, locally Lipschitz gradients)",
+        "BPG converges to a stationary point (given steps below 1 / L, bounded iterates, the "
+        "Kurdyka-Lojasiewicz property and locally Lipschitz gradients)",
         ("upper", "lower", "strongly_convex", "legendre", "whole space"),
     ),
+}
+_ANCHORED = {
+    "descent": (
+        "a step of size 1 / L never raises the objective "
+        "(given that it exists in the domain, and that L is positive)",
+        ("upper",),
+    )
 }
 _NEEDS = {
     "upper": "the upper side",
     "lower": "the lower side",
     "whole space": "a kernel with no boundary",
+    "convex problem": "a convex regularizer and convex constraints",
     **{name: f"a {words} kernel" for name, words in NAMES.items()},
 }
 
@@ -49,17 +68,34 @@ def guarantees(known: Certificate) -> dict[str, dict[str, Any]]:
     met: dict[str, tuple[str, ...]] = {t.name: t.conditions for t in known.traits if t.holds}
     met |= {side: () for side in known.sides if known.find("holds", side)}
     met |= {} if known.statement.domain else {"whole space": ()}
+    met |= {"convex problem": ()} if _is_convex_beside_f(known.posed or known.statement) else {}
     table = {}
-    for name, (_, needs) in _GUARANTEES.items():
+    for name, (_, needs) in _statements(known).items():
         missing = [_NEEDS[need] for need in needs if need not in met]
         conditions = [] if missing else [*dict.fromkeys(c for need in needs for c in met[need])]
         table[name] = {"follows": not missing, "conditions": conditions, "needs": missing}
     return table
 
 
+def _statements(known: Certificate) -> Mapping[str, tuple[str, tuple[str, ...]]]:
+    return _ANCHORED if known.statement.anchored else _GUARANTEES
+
+
+def _is_convex_beside_f(problem: Problem) -> bool:
+    """Whether the rules of composition show that the regularizer and constraints are convex."""
+    curvature = Composition(problem, (*problem.assume, *problem.domain)).curvature
+    for constraint in problem.constraints:
+        excess = curvature(Node("-", larger_first(constraint)))
+        if constraint.op == "!=" or not (all(excess) if constraint.op == "==" else excess.concave):
+            return False
+    return problem.regularizer is None or curvature(problem.regularizer).convex
+
+
 def kernel_rows(known: Certificate) -> dict[str, str]:
-    if known.statement.kernel is None or known.statement.unknowns:
+    if is_open(known.statement):
         return {}
+    if known.statement.anchored:
+        return consequences(known)
     lines = []
     for name, entry in properties(known).items():
         detail = f", with modulus {entry['modulus']}" if entry.get("modulus") else ""
@@ -74,7 +110,7 @@ def consequences(known: Certificate) -> dict[str, str]:
         return {}
     rows: dict[str, list[str]] = {"follows": [], "not shown": []}
     for name, entry in guarantees(known).items():
-        text = _GUARANTEES[name][0]
+        text = _statements(known)[name][0]
         if name == "interior" and not known.statement.domain:
             continue
         if entry["follows"]:

@@ -25,6 +25,7 @@ def kernel_section(known: Certificate) -> list[str]:
         text += f" ({text_latex(entry['reason'])})" if entry["reason"] else ""
         items.append(f"{NAMES[name]}: {text}")
     parts = [r"\subsection*{The kernel}", _itemize(items), _WHY]
+    parts = [] if statement.anchored else parts
     for label, text in consequences(known).items():
         parts += [
             rf"\textbf{{{label.capitalize()}}}",

@@ -9,6 +9,11 @@ from bregsym.reports.kernel import guarantees, kernel_rows, properties
 from bregsym.reports.witness import PARTS, describe, spell
 
 _INEQUALITIES = {"upper": "D_f <= L D_h", "lower": "-L D_h <= D_f", "both": "|D_f| <= L D_h"}
+_UPDATES = {
+    "joint": "joint: a step moves all variables from the anchor",
+    "blocks": "blocks: a step moves one variable from the anchor",
+    "entries": "entries: a step moves one entry from the anchor",
+}
 
 
 def summary(known: Certificate) -> dict[str, Any]:
@@ -16,7 +21,7 @@ def summary(known: Certificate) -> dict[str, Any]:
     refutation = known.refutation
     return {
         "verdict": known.verdict,
-        "kernel": _text(known.statement.kernel),
+        "kernel": known.statement.to_dict().get("kernel"),
         **{
             side: {
                 "proved": _text(known.constant("holds", side)),
@@ -56,7 +61,8 @@ def rows(known: Certificate, reason: str | None = None) -> dict[str, str]:
     covered = "data that meet the conditions" if known.conditions else "data"
     table = {
         "f": str(statement.smooth),
-        "h": str(statement.kernel or "auto"),
+        "h": statement.to_dict().get("kernel", "auto"),
+        "update": _UPDATES[statement.update] if statement.anchored else "",
         "variables": ", ".join(f"{name} ({kind})" for name, kind in statement.variables.items()),
         "data": ", ".join(f"{name} ({kind})" for name, kind in statement.data.items()),
         "domain": ", ".join(map(str, statement.domain)),

@@ -1,0 +1,39 @@
+"""A guarantee or a certificate is used only where its hypotheses are met."""
+
+import pytest
+
+from bregsym import Problem, check, verify
+from bregsym.pipeline import certificates
+
+BURG = Problem(smooth="x - log(x)", kernel="-log(x)", domain=["x > 0"], variables={"x": "scalar"})
+
+
+@pytest.mark.parametrize(
+    ("keys", "follows"),
+    [
+        ({"regularizer": "abs(x)", "constraints": ["x <= 3"]}, True),
+        ({"regularizer": "log(1 + abs(x))"}, False),
+        ({"constraints": ["x**2 >= 3"]}, False),
+    ],
+)
+def test_only_a_convex_problem_keeps_its_steps_inside(keys, follows):
+    answer = verify(BURG.replace(**keys), L=1)
+    assert answer.to_dict()["guarantees"]["interior"]["follows"] == follows
+    assert ("needs a convex regularizer" in repr(answer)) != follows
+
+
+@pytest.mark.parametrize("keys", [{"update": "blocks"}, {"kernel": "anchored"}])
+def test_no_fixed_certificate_ships_for_an_anchored_statement(keys):
+    fixed = verify("mf", L=1).statement
+    assert certificates.is_about(fixed, Problem.load("mf").replace(update="joint"))
+    assert not certificates.is_about(fixed, Problem.load("mf").replace(**keys))
+
+
+def test_a_joint_witness_does_not_refute_a_claim_about_blocks():
+    problem = Problem(
+        smooth="u * v", kernel="u**2 + v**2", variables={"u": "scalar", "v": "scalar"}
+    )
+    record = verify(problem, L=0, side="upper").certificate
+    assert check(record).verdict == "refuted"
+    record["statement"]["update"] = "blocks"
+    assert "no rule" in check(record).reason
