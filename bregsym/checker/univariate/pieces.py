@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 from bregsym.checker.univariate import functions
+from bregsym.checker.univariate.cases import cases_of
 from bregsym.checker.univariate.expansions import Approach, limit
 from bregsym.checker.univariate.line import landmarks, may_vanish
 from bregsym.checker.univariate.reading import Leaves, Reader, SplitError, UndefinedError
@@ -16,8 +17,7 @@ from bregsym.checker.univariate.terms import Atom, Term, UndecidedError
 from bregsym.checker.univariate.zeros import zeros
 from bregsym.language.tree import Node
 
-_CUTS, _CASES = 12, 5
-T = TypeVar("T")
+_CUTS = 12
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,7 @@ class Curves:
                     return x
                 else:
                     unknown += [p for gap in gaps if gap for p, _ in gap.factors[1]]
-        raise next((SplitError(p) for p in unknown if case_of(p, region)), split)
+        raise next((SplitError(p) for p in unknown if cases_of(p, region)), split)
 
 
 def _roots(factor: Term, symbol: Atom) -> list[Term]:
@@ -195,52 +195,3 @@ def _radicands(term: Term) -> list[Term]:
 def _always_defined(signs: Signs, term: Term, region: Region) -> bool:
     positive = all(signs.holds(u, region, strict=True) for u in _radicands(term))
     return positive and all(signs.sign(u, region, strict=True) for u in _guards(term))
-
-
-def case_of(guard: Term, region: Region) -> tuple[Atom, list[tuple[Interval, str]]] | None:
-    """A parameter's interval in parts on which a factor of `guard` keeps its strict sign.
-
-    Each part comes with the condition that excludes it.
-    """
-    for factor, _ in guard.factors[1] if guard else []:
-        if not (linear := boundary(factor)):
-            continue
-        symbol, value, _ = linear
-        whole = region[symbol]
-        point = (Interval(value, value, (True, True)), f"{symbol} != {value}")
-        parts = [
-            (whole.cut(value, side, closed=False), f"{symbol} {relation} {value}")
-            for side, relation, far in ((1, "<=", whole.high), (-1, ">=", whole.low))
-            if value != far
-        ]
-        ends = zip((whole.low, whole.high), whole.closed, strict=True)
-        if whole.point is None and (whole.surrounds(value) or (value, True) in ends):
-            return symbol, [*parts, point]
-    return None
-
-
-def by_cases(
-    task: Callable[[Region], T], region: Region, conditions: list[str], depth: int = _CASES
-) -> list[T]:
-    """The task's results on parts of the region, split wherever it needs a parameter's sign.
-
-    A part on which a formula is nowhere defined is excluded by a condition.
-    """
-    try:
-        return [task(region)]
-    except SplitError as split:
-        varies = any(symbol.name == "(x)" for symbol in split.guard.symbols)
-        if not depth or varies or not (case := case_of(split.guard, region)):
-            raise
-    results = []
-    for interval, exclusion in case[1]:
-        try:
-            results += by_cases(task, region.within(case[0], interval), conditions, depth - 1)
-        except UndefinedError as error:
-            if not error.certain:
-                raise
-            conditions.append(exclusion)
-            undefined = error
-    if not results:
-        raise undefined
-    return results

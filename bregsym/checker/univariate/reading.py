@@ -161,6 +161,8 @@ class Reader:
         simple = any(boundary(factor) for factor, count in u.factors[1] if count > 0)
         if self._varies(u) or not u.symbols or not needed or (simple and len(u.symbols) == 1):
             raise SplitError(u, node)
+        if relation != "!=" and f"{-u} > 0" in self.conditions:
+            raise UndefinedError(node, certain=False)
         self.conditions.append(f"{u} {relation} 0")
 
     def _power(self, u: Term, exponent: Fraction, node: Node) -> Term:
