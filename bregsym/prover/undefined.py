@@ -27,8 +27,8 @@ def suspects(problem: Problem) -> list[tuple[str, Node]]:
 
 def refuse_undefined(problem: Problem) -> None:
     from bregsym.checker.univariate.balls import precise
-    from bregsym.checker.univariate.library import Line
     from bregsym.checker.univariate.reading import UndefinedError
+    from bregsym.checker.univariate.scalar import Line
 
     for key, node in dict.fromkeys(suspects(problem)):
         domain = [condition for condition in problem.domain if condition.names == node.names]

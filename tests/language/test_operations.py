@@ -11,7 +11,7 @@ from flint import ctx
 
 from bregsym import Problem
 from bregsym.checker.univariate.balls import ball, enclose, precise
-from bregsym.checker.univariate.library import Line
+from bregsym.checker.univariate.scalar import Line
 from bregsym.checker.witness.defined import check_defined
 from bregsym.checker.witness.evaluation import Evaluation
 from bregsym.checker.witness.instance import read_instance
@@ -114,7 +114,7 @@ def test_every_interpreter_of_a_function(name):
         with precise():
             line = Line(near, [tree])
             (piece,) = line.curves.pieces(line.region)
-            terms = [piece.values[0], piece.slope(piece.values[0]), *piece.curvatures()]
+            terms = [piece.values[0], piece.derivative(piece.values[0]), *piece.curvatures()]
             found = [float(enclose(term, {piece.symbol: ball(x)})) for term in terms]
             assert found == pytest.approx(expected)
 

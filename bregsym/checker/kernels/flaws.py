@@ -74,4 +74,6 @@ def _shows(at: Instance, flaw: str) -> bool:
         jumps = (at.curves.jumps(at.region, *pair, 1) for pair in pairwise(pieces))
         return any(sign_of(jump) for found in jumps for jump in found)
     ends = [(pieces[end], end) for end in ENDS if pieces and pieces[end].ends[end] is not None]
-    return not all(is_infinite(piece.slope(piece.values[1]), piece, end) for piece, end in ends)
+    return not all(
+        is_infinite(piece.derivative(piece.values[1]), piece, end) for piece, end in ends
+    )

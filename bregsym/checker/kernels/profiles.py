@@ -9,9 +9,10 @@ from functools import cached_property
 from bregsym.checker.claim import InvalidProofError
 from bregsym.checker.univariate.expansions import Approach, limit
 from bregsym.checker.univariate.functions import substitute
-from bregsym.checker.univariate.library import Line, is_nonnegative
+from bregsym.checker.univariate.library import is_nonnegative
 from bregsym.checker.univariate.parameters import Parameters
 from bregsym.checker.univariate.pieces import Piece
+from bregsym.checker.univariate.scalar import Line
 from bregsym.checker.univariate.terms import Term
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
@@ -54,25 +55,25 @@ class Profile:
     def is_strict(self) -> bool:
         """For a convex profile: its second derivative is positive somewhere on each piece."""
 
-        def bends(line: Line, piece: Piece) -> bool:
+        def is_curved(line: Line, piece: Piece) -> bool:
             (curvature,) = piece.curvatures()
             values = (substitute(curvature, {piece.symbol: x}) for x in _samples(piece))
             return any(line.signs.holds(value, piece.region, strict=True) for value in values)
 
-        return self._always(lambda line, pieces: all(bends(line, piece) for piece in pieces))
+        return self._always(lambda line, pieces: all(is_curved(line, piece) for piece in pieces))
 
     def is_steep(self, end: int) -> bool:
-        """For a convex profile: this end of its domain is infinite, or its slope is there."""
+        """For a convex profile: this end of its domain is infinite, or its derivative is there."""
 
         def steep(line: Line, pieces: list[Piece]) -> bool:
             if (piece := pieces[end]).ends[end] is None:
                 return True
-            slope = piece.slope(piece.values[0])
-            for factor, count in slope.factors[1]:
+            derivative = piece.derivative(piece.values[0])
+            for factor, count in derivative.factors[1]:
                 fixed = piece.symbol not in factor.symbols
                 if fixed and line.signs.sign(factor, piece.region, strict=True):
-                    slope /= factor**count
-            return slope.symbols <= {piece.symbol} and is_infinite(slope, piece, end)
+                    derivative /= factor**count
+            return derivative.symbols <= {piece.symbol} and is_infinite(derivative, piece, end)
 
         return self._always(steep)
 

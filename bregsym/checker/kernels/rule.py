@@ -105,7 +105,7 @@ def _by_parts(problem: Problem, parts: list[Part], trait: Trait) -> bool:
         if not is_positive(problem, modulus):
             return False
 
-    def bends(part: Part, block: str) -> bool:
+    def is_curved(part: Part, block: str) -> bool:
         assert part.argument and part.profile
         if (weight := dict(part.argument.weights).get(block)) is None:
             return False
@@ -113,7 +113,7 @@ def _by_parts(problem: Problem, parts: list[Part], trait: Trait) -> bool:
             return part.profile.is_strict
         return part.profile.has_modulus(f"({modulus}) / ({weight})", trait.proof.get("points", []))
 
-    if not all(any(bends(part, block) for part in read) for block in problem.variables):
+    if not all(any(is_curved(part, block) for part in read) for block in problem.variables):
         return False
     return trait.name != "legendre" or (
         all(part in read or _is_smooth(problem, part.tree) for part in parts)

@@ -10,12 +10,13 @@ from bregsym.checker.sums.spelling import respell
 from bregsym.checker.sums.structure import Map, Structure, T, Unit
 from bregsym.checker.univariate import functions
 from bregsym.checker.univariate.balls import sign_of
+from bregsym.checker.univariate.cases import by_cases
 from bregsym.checker.univariate.parameters import ONE, ZERO, Parameters
-from bregsym.checker.univariate.pieces import Curves, Piece, by_cases
+from bregsym.checker.univariate.pieces import Curves, Piece
 from bregsym.checker.univariate.reading import Reader, UndefinedError
 from bregsym.checker.univariate.regions import Region
+from bregsym.checker.univariate.substitutions import nonnegative
 from bregsym.checker.univariate.terms import Term, UndecidedError
-from bregsym.checker.univariate.views import nonnegative
 from bregsym.language.problem import Problem
 from bregsym.language.tree import ENTRYWISE, Node
 
@@ -118,7 +119,7 @@ class Rows(Parameters):
             raise UndecidedError("a radial term of the kernel changes its formula away from 0")
         piece = pieces[-1]
         region = piece.region.given(self.t, strict=True)
-        across, (along,) = piece.slope(piece.values[0]) / self.t, piece.curvatures()
+        across, (along,) = piece.derivative(piece.values[0]) / self.t, piece.curvatures()
         if all(self.signs.holds(term, region) for term in (across, along - across)):
             if piece.high is None:
                 return Offer("euclid", across)
@@ -159,7 +160,7 @@ class Rows(Parameters):
         offer = self.offers[index]
         if not place.matrix and not self.units[index].radial:
             own = sum(not unit.radial for unit in self.units[: index + 1])
-            return piece.slope(piece.slope(piece.values[own]))
+            return piece.derivative(piece.derivative(piece.values[own]))
         if offer is None:
             raise UndecidedError("a term of the kernel is not seen to be convex")
         if offer.kind == "euclid":

@@ -16,11 +16,12 @@ from bregsym.checker.sums.spelling import respell
 from bregsym.checker.sums.structure import Map, has_arrays
 from bregsym.checker.univariate import functions
 from bregsym.checker.univariate.balls import precise
+from bregsym.checker.univariate.cases import by_cases
 from bregsym.checker.univariate.parameters import ONE, ZERO, require_keys
-from bregsym.checker.univariate.pieces import Piece, by_cases
+from bregsym.checker.univariate.pieces import Piece
 from bregsym.checker.univariate.regions import Region
+from bregsym.checker.univariate.substitutions import nonnegative
 from bregsym.checker.univariate.terms import Term, UndecidedError
-from bregsym.checker.univariate.views import nonnegative
 from bregsym.language.operations import SIZES
 from bregsym.language.tree import Node
 

@@ -36,8 +36,8 @@ def _by_taylor(term: Term, symbol: Atom, low: Fraction, high: Fraction, centre: 
     """Taylor's theorem at the middle, with the last derivative enclosed on the whole cell."""
     cell, radius = ball(low).union(ball(high)), ball((high - low) / 2)
     whole = enclose(term, {symbol: arb_series([cell, 1], prec=_ORDER + 1)})
-    slopes = [*(centre[k] for k in range(1, _ORDER)), whole[_ORDER]]
-    change = sum(abs(slope).upper() * radius**k for k, slope in enumerate(slopes, 1))
+    derivatives = [*(centre[k] for k in range(1, _ORDER)), whole[_ORDER]]
+    change = sum(abs(derivative).upper() * radius**k for k, derivative in enumerate(derivatives, 1))
     return bool(whole[0].is_finite() and centre[0] > change)
 
 

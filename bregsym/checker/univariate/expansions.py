@@ -91,8 +91,8 @@ class _Expander:
             return arb(1)
         log = self.start.log()
         logs = [*(self.start ** arb(rate) for rate in RATES), log, log.log()]
-        slopes = [*(x * rate for x, rate in zip(logs, RATES, strict=False)), arb(1), 1 / log]
-        lead, *rest = [x * c for x, c in zip(slopes, scale, strict=True) if c]
+        derivatives = [*(x * rate for x, rate in zip(logs, RATES, strict=False)), arb(1), 1 / log]
+        lead, *rest = [x * c for x, c in zip(derivatives, scale, strict=True) if c]
         if not sum((x for x in rest if not x < 0), lead) < 0:
             raise _TooWideError("a scale does not fall yet")
         return sum((x * c for x, c in zip(logs, scale, strict=True)), arb(0)).exp()

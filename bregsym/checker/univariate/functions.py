@@ -150,9 +150,9 @@ def _turn(u: Term) -> tuple[Term, Term]:
             return _add(known, _turn(u - unit * number))
         if number.denominator == 1 and abs(number) <= _MULTIPLE:
             step = 1 if number > 0 else -1
-            if slope := _argument(unit, "atan"):
-                cosine = power(slope**2 + 1, Fraction(-1, 2))
-                return _add((cosine, cosine * slope * step), _turn(u - unit * step))
+            if tangent := _argument(unit, "atan"):
+                cosine = power(tangent**2 + 1, Fraction(-1, 2))
+                return _add((cosine, cosine * tangent * step), _turn(u - unit * step))
             if len(u.top) == 1 and number != step:
                 return _add(_turn(unit * step), _turn(u - unit * step))
     step = 1 if u.monomials[0][0] > 0 else -1

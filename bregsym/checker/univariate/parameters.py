@@ -42,14 +42,16 @@ class Parameters:
         """Narrows the region by `assume`. What cannot be read is left out."""
         for condition in self.problem.assume:
             with suppress(UndecidedError):
-                gap = self.read(Node("-", condition.args), conditions=[])
-                if not gap.symbols or condition.mask:
+                difference = self.read(Node("-", condition.args), conditions=[])
+                if not difference.symbols or condition.mask:
                     continue
                 if condition.op == "!=":
-                    self.region = replace(self.region, nonzero=(*self.region.nonzero, gap))
+                    self.region = replace(self.region, nonzero=(*self.region.nonzero, difference))
                 for sign in {"<": [-1], ">": [1], "=": [1, -1], "!": []}[condition.op[0]]:
-                    self.region = self.region.given(gap * sign, strict=len(condition.op) == 1)
-                    self._trim(gap * sign)
+                    self.region = self.region.given(
+                        difference * sign, strict=len(condition.op) == 1
+                    )
+                    self._trim(difference * sign)
 
     def _trim(self, fact: Term) -> None:
         """Turns a fact in one symbol, such as `abs(b) <= 1`, into ends for its interval."""

@@ -1,17 +1,16 @@
 """Cuts the line into pieces on which the formulas are analytic, and joins the pieces up again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import TypeVar
 
 from bregsym.checker.univariate import functions
 from bregsym.checker.univariate.cases import cases_of
 from bregsym.checker.univariate.expansions import Approach, limit
 from bregsym.checker.univariate.line import landmarks, may_vanish
 from bregsym.checker.univariate.reading import Leaves, Reader, SplitError, UndefinedError
-from bregsym.checker.univariate.regions import Interval, Region, boundary
+from bregsym.checker.univariate.regions import Interval, Region
 from bregsym.checker.univariate.signs import Signs
 from bregsym.checker.univariate.terms import Atom, Term, UndecidedError
 from bregsym.checker.univariate.zeros import zeros
@@ -36,12 +35,12 @@ class Piece:
     values: tuple[Term, ...] = ()
     inner: tuple[Term, ...] = ()
 
-    def slope(self, term: Term) -> Term:
+    def derivative(self, term: Term) -> Term:
         """The derivative in x."""
         return functions.derivative(term, self.symbol) / self.x.partial(self.symbol)
 
     def curvatures(self) -> list[Term]:
-        return [self.slope(self.slope(value)) for value in self.values]
+        return [self.derivative(self.derivative(value)) for value in self.values]
 
 
 @dataclass
@@ -93,13 +92,14 @@ class Curves:
         return pieces
 
     def jumps(self, region: Region, left: Piece, right: Piece, index: int) -> list[Term]:
-        """How a formula rises on reaching a cut and on leaving it, and how its slope rises."""
+        """How a formula rises on reaching a cut and on leaving it, and how its derivative rises."""
         before, after = left.values[index], right.values[index]
         value = self.reader(region, left.high or left.x * 0).read(self.trees[index])
         return [
             value - self.at_end(before, left, 1),
             self.at_end(after, right, 0) - value,
-            self.at_end(right.slope(after), right, 0) - self.at_end(left.slope(before), left, 1),
+            self.at_end(right.derivative(after), right, 0)
+            - self.at_end(left.derivative(before), left, 1),
         ]
 
     def _inside(self, reader: Reader) -> bool:
@@ -163,17 +163,19 @@ class Curves:
         for factor, _ in split.guard.factors[1]:
             for root in _roots(factor, piece.symbol):
                 x = functions.substitute(piece.x, {piece.symbol: root})
-                gaps = [
+                distances = [
                     (x - end) * side
                     for end, side in ((piece.low, 1), (piece.high, -1))
                     if end is not None
                 ]
                 if not _always_defined(self.signs, x, region):
                     unknown += [p for u in _guards(x) for p, _ in u.factors[1]]
-                elif all(self.signs.holds(gap, region, strict=True) for gap in gaps):
+                elif all(self.signs.holds(distance, region, strict=True) for distance in distances):
                     return x
                 else:
-                    unknown += [p for gap in gaps if gap for p, _ in gap.factors[1]]
+                    unknown += [
+                        p for distance in distances if distance for p, _ in distance.factors[1]
+                    ]
         raise next((SplitError(p) for p in unknown if cases_of(p, region)), split)
 
 

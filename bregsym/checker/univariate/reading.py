@@ -71,14 +71,14 @@ class Reader:
 
     def test(self, comparison: Node) -> bool:
         """The value of a comparison that is the same all over the region."""
-        gap, true_at = self.gap(comparison), COMPARISONS[comparison.op]
+        difference, true_at = self.difference(comparison), COMPARISONS[comparison.op]
         for strict in (False, True):
-            sign = self.signs.sign(gap, self.region, strict)
+            sign = self.signs.sign(difference, self.region, strict)
             if sign is not None and (strict or (sign in true_at) == (0 in true_at)):
                 return sign in true_at
-        raise SplitError(gap, comparison)
+        raise SplitError(difference, comparison)
 
-    def gap(self, comparison: Node) -> Term:
+    def difference(self, comparison: Node) -> Term:
         if comparison.op not in COMPARISONS:
             raise UndecidedError(f"{comparison!s:.200} is not a comparison")
         left, right = map(self.read, comparison.args)

@@ -4,13 +4,13 @@ from contextlib import suppress
 
 from bregsym.checker.claim import Claim, Proof
 from bregsym.checker.univariate.balls import precise
-from bregsym.checker.univariate.library import Line
 from bregsym.checker.univariate.parameters import collapse, require_keys
 from bregsym.checker.univariate.pieces import Piece
 from bregsym.checker.univariate.reading import UndefinedError
 from bregsym.checker.univariate.regions import Region
+from bregsym.checker.univariate.scalar import Line
+from bregsym.checker.univariate.substitutions import nonnegative
 from bregsym.checker.univariate.terms import Term, UndecidedError
-from bregsym.checker.univariate.views import nonnegative
 from bregsym.checker.univariate.witnesses import Instance
 from bregsym.language.tree import ENTRYWISE, Node
 

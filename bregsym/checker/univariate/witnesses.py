@@ -10,10 +10,10 @@ from bregsym.checker.claim import Claim, InvalidProofError, Proof
 from bregsym.checker.univariate import functions
 from bregsym.checker.univariate.balls import enclose, sign_of
 from bregsym.checker.univariate.expansions import Approach, eventual_sign, limit
-from bregsym.checker.univariate.library import Line
 from bregsym.checker.univariate.parameters import Parameters, collapse, require_keys
 from bregsym.checker.univariate.pieces import Piece
 from bregsym.checker.univariate.reading import Reader
+from bregsym.checker.univariate.scalar import Line
 from bregsym.checker.univariate.terms import Term, UndecidedError
 from bregsym.language.problem import Problem
 
@@ -72,10 +72,10 @@ class Instance(Line):
         """Across a kink D_f is of the order of the distance, across a jump larger; D_h is less."""
         for left, right in pairwise(self.pieces):
             if left.high == point and not any(self.curves.jumps(self.region, left, right, 1)):
-                before, after, bend = self.curves.jumps(self.region, left, right, 0)
+                before, after, kink = self.curves.jumps(self.region, left, right, 0)
                 if before or after:
                     return sign_of(before + after) != 0
-                return sign_of(bend) == claim.sign
+                return sign_of(kink) == claim.sign
         return False
 
     def _in_the_limit(self, claim: Claim, L: Term | None, proof: Proof) -> bool:

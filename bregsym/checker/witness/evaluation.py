@@ -57,12 +57,14 @@ class Evaluation:
         observed = self.observed[node.mask.name]
         return observed.swapaxes(0, 1) if node.mask.transposed else observed
 
-    def gap(self, condition: Node) -> Jet:
+    def difference(self, condition: Node) -> Jet:
         """`left - right`."""
         return jets.subtract(*self._operands(condition))
 
     def holds(self, condition: Node) -> Array:
-        met = np.isin(self.numbers.sign(self.gap(condition).value), COMPARISONS[condition.op])
+        met = np.isin(
+            self.numbers.sign(self.difference(condition).value), COMPARISONS[condition.op]
+        )
         return (met | ~self.seen(condition)).all(axis=(0, 1, 2, 3))
 
     def _require(self, test: Array, seen: Array = _ALL) -> None:
@@ -76,7 +78,9 @@ class Evaluation:
         return sign
 
     def _operands(self, node: Node) -> list[Jet]:
-        found = [self.gap(arg) if arg.op in COMPARISONS else self.jet(arg) for arg in node.args]
+        found = [
+            self.difference(arg) if arg.op in COMPARISONS else self.jet(arg) for arg in node.args
+        ]
         if len({u.size for u, arg in zip(found, node.args, strict=True) if arg.shape}) > 1:
             raise InvalidProofError(f"the sizes in {node!s:.80} do not agree")
         return found
@@ -265,21 +269,21 @@ class Evaluation:
             return Jet(values)
         gram, root = jets.multiply(u, jets.transpose(u), jets.matmul), Jet(values * values)
         for _ in range(2):  # Newton's method makes the first derivative exact, then the second.
-            value, slope = self._characteristic(gram, root)
-            root = jets.subtract(root, jets.multiply(value, self._power(slope, -self.one)))
+            value, derivative = self._characteristic(gram, root)
+            root = jets.subtract(root, jets.multiply(value, self._power(derivative, -self.one)))
         return self._power(root, self.half)
 
     def _characteristic(self, matrix: Jet, x: Jet) -> tuple[Jet, Jet]:
         """`det(x I - matrix)` and its derivative in x, by Faddeev-LeVerrier and Horner."""
         eye = self._eye(matrix.size[0])
-        adjugate, value, slope = eye, Jet(self.one), Jet(self.zero)
+        adjugate, value, derivative = eye, Jet(self.one), Jet(self.zero)
         for k in range(1, matrix.size[0] + 1):
             product = jets.multiply(matrix, adjugate, jets.matmul)
             c = jets.multiply(jets.trace(product), Jet(self.numbers.number(Fraction(-1, k))))
             adjugate = jets.add(product, jets.multiply(c, eye))
-            slope = jets.add(jets.multiply(slope, x), value)
+            derivative = jets.add(jets.multiply(derivative, x), value)
             value = jets.add(jets.multiply(value, x), c)
-        return value, slope
+        return value, derivative
 
 
 def _along(op: str, u: Jet) -> Jet:

@@ -93,10 +93,10 @@ def trace(a: Jet) -> Jet:
     return a.map(lambda part: np.trace(part)[None, None])
 
 
-def compose(a: Jet, value: Array, slope: Array, bend: Array) -> Jet:
+def compose(a: Jet, value: Array, first: Array, second: Array) -> Jet:
     """The chain rule for a function with this value and these derivatives at `a.value`."""
-    second = slope * a.second + (bend * a.first) * a.first.swapaxes(2, 3)
-    return Jet(value, slope * a.first, second)
+    chained = first * a.second + (second * a.first) * a.first.swapaxes(2, 3)
+    return Jet(value, first * a.first, chained)
 
 
 def select(test: Array, a: Jet, b: Jet) -> Jet:

@@ -14,8 +14,8 @@ from bregsym.checker.kernels.rule import assuming, check_trait, convex_sums, mod
 from bregsym.checker.kernels.traits import TRAITS, Trait
 from bregsym.checker.univariate.balls import precise
 from bregsym.checker.univariate.functions import substitute
-from bregsym.checker.univariate.library import Line
 from bregsym.checker.univariate.parameters import Parameters
+from bregsym.checker.univariate.scalar import Line
 from bregsym.checker.univariate.witnesses import Instance
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from bregsym.checker.sums.rows import Rows
 from bregsym.checker.sums.structure import Map, unnamed_size
+from bregsym.checker.univariate.cases import by_cases
 from bregsym.checker.univariate.functions import substitute
 from bregsym.checker.univariate.parameters import ONE
-from bregsym.checker.univariate.pieces import by_cases
 from bregsym.checker.univariate.regions import Region
 from bregsym.checker.univariate.terms import Term
 from bregsym.language.problem import Problem

@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from bregsym.checker.claim import Claim, InvalidProofError, Side
-from bregsym.checker.univariate.library import Line
 from bregsym.checker.univariate.regions import Region
 from bregsym.checker.univariate.rule import Inequality
+from bregsym.checker.univariate.scalar import Line
 from bregsym.checker.univariate.terms import Term, UndecidedError
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem

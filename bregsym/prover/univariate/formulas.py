@@ -18,8 +18,8 @@ from bregsym.checker.univariate.balls import enclose, sign_of
 from bregsym.checker.univariate.parameters import Parameters
 from bregsym.checker.univariate.pieces import Piece
 from bregsym.checker.univariate.regions import Region
+from bregsym.checker.univariate.substitutions import nonnegative, substitutions
 from bregsym.checker.univariate.terms import Atom, Term, UndecidedError
-from bregsym.checker.univariate.views import nonnegative, views
 from bregsym.prover.univariate.peaks import Peak, supremum
 
 Key = TypeVar("Key", bound=Hashable)
@@ -71,7 +71,7 @@ class Allocator:
     def cover(
         self, piece: Piece, target: Term, offers: Mapping[Key, Term], scales: Sequence[Term] = ()
     ) -> list[Demand[Key]]:
-        """Demands that add up to at least `target`, under the view that asks least."""
+        """Demands that add up to at least `target`, in the variable that needs least."""
         for key, offer in offers.items():
             if offer and len(offers) == 1 and piece.symbol not in (target / offer).symbols:
                 return self._proportional(key, target / offer, piece.region)
@@ -81,7 +81,7 @@ class Allocator:
             p for key, h in offers.items() for p in self._parts(key, h, piece.symbol, piece.region)
         ]
         found = []
-        for change, region in views(self.data.signs, piece, scales):
+        for change, region in substitutions(self.data.signs, piece, scales):
             move = partial(self.data.signs.moved, symbol=piece.symbol, change=change, region=region)
             with suppress(UndecidedError):
                 parts = []

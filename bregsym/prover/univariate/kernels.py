@@ -9,8 +9,8 @@ from bregsym.checker.univariate import line
 from bregsym.checker.univariate.balls import enclose
 from bregsym.checker.univariate.expansions import Approach, Scale, growth, limit
 from bregsym.checker.univariate.functions import substitute
-from bregsym.checker.univariate.library import Line
 from bregsym.checker.univariate.pieces import Piece
+from bregsym.checker.univariate.scalar import Line
 from bregsym.checker.univariate.terms import Term, UndecidedError
 from bregsym.checker.univariate.witnesses import freeze
 from bregsym.language.problem import Problem
@@ -36,9 +36,9 @@ def proposals(problem: Problem, x: str) -> Iterator[list[str]]:
             if point is None:
                 terms += _far(x, -side, scale)
             elif piece is pieces[0 if side > 0 else -1]:
-                terms.append(_barrier(_gap(x, ends[side < 0], side), scale))
+                terms.append(_barrier(_distance(x, ends[side < 0], side), scale))
             elif 0 < scale[-2] < 1:
-                terms.append(f"abs({_gap(x, str(point), 1)})**({2 - scale[-2]})")
+                terms.append(f"abs({_distance(x, str(point), 1)})**({2 - scale[-2]})")
     terms = list(dict.fromkeys(terms))
     if terms:
         yield terms
@@ -62,7 +62,7 @@ def _growth(f: Term, approach: Approach) -> Scale:
     return growth(f.field.number(1), approach)[0]
 
 
-def _gap(x: str, end: str, side: int) -> str:
+def _distance(x: str, end: str, side: int) -> str:
     if side < 0:
         return f"({end} - {x})"
     if end.startswith("-") and " + " not in end and " - " not in end:
@@ -70,16 +70,16 @@ def _gap(x: str, end: str, side: int) -> str:
     return x if end == "0" else f"({x} - ({end}))"
 
 
-def _barrier(gap: str, scale: Scale) -> str:
+def _barrier(distance: str, scale: Scale) -> str:
     """Shannon's entropy, Burg's, or a power: the first whose curvature is large enough."""
     *rates, power, logs = scale
     needed = (power, logs) if rates >= [0] * len(rates) else (0, 0)
     if needed <= (1, 0):
-        return f"{gap} * log({gap})"
+        return f"{distance} * log({distance})"
     if needed <= (2, 0):
-        return f"-log({gap})"
+        return f"-log({distance})"
     degree = math.ceil(power - 2) + (logs > 0 and power.q == 1)
-    return f"1 / {gap}" + f"**{degree}" * (degree > 1)
+    return f"1 / {distance}" + f"**{degree}" * (degree > 1)
 
 
 def _far(x: str, direction: int, scale: Scale) -> list[str]:

@@ -140,14 +140,14 @@ class _Ratio:
         ends = [*self._limits(self.interval.low, 1), *self._limits(self.interval.high, -1)]
         if any(peak.infinite for peak in ends):
             return ends
-        slope = functions.derivative(self.ratio, self.symbol)
-        found = list(self._summits([*seeds, *_real_roots(slope, self.symbol)]))
+        derivative = functions.derivative(self.ratio, self.symbol)
+        found = list(self._summits([*seeds, *_real_roots(derivative, self.symbol)]))
         places = [
-            *line.landmarks(slope, self.symbol),
+            *line.landmarks(derivative, self.symbol),
             *(p for x, _ in found if abs(x) < 1e3 for p in self._guesses(x)),
         ]
         numerical = [Peak(value, {"point": repr(x)}) for x, value in found]
-        return [*self._stationary(slope, places), *ends, *numerical]
+        return [*self._stationary(derivative, places), *ends, *numerical]
 
     def _limits(self, point: Term | None, side: int) -> Iterator[Peak]:
         toward = ("-inf" if side > 0 else "inf") if point is None else str(point)
@@ -165,10 +165,12 @@ class _Ratio:
                 if phase is None:
                     return
 
-    def _stationary(self, slope: Term, places: list[Term]) -> Iterator[Peak]:
+    def _stationary(self, derivative: Term, places: list[Term]) -> Iterator[Peak]:
         for point in dict.fromkeys(places):
             with suppress(UndecidedError):
-                if self.interval.surrounds(point) and line.may_vanish(slope, self.symbol, point):
+                if self.interval.surrounds(point) and line.may_vanish(
+                    derivative, self.symbol, point
+                ):
                     exact = tidy(functions.substitute(self.ratio, {self.symbol: point}))
                     if len(f"{exact}{point}") <= _LONGEST and enclose(exact).is_finite():
                         yield Peak(enclose(exact), {"point": str(tidy(point))}, exact, (point,))

@@ -17,7 +17,7 @@ def ascend(steepest: Steepest, along: Along, start: Array) -> Iterator[tuple[Arr
     """The samples and their scores after each step, until none of them rises.
 
     An entry moves by factors, so it keeps its sign and may head for 0 or infinity. One that is 0
-    moves by sums. The slope of an eigenvalue is that of the quotient along its eigenvector.
+    moves by sums. The gradient of an eigenvalue is that of the quotient along its eigenvector.
     """
     length, count = start.shape
     unit = np.where(start.any(axis=0), np.median(abs(start), axis=0), 1)
@@ -29,7 +29,7 @@ def ascend(steepest: Steepest, along: Along, start: Array) -> Iterator[tuple[Arr
         scaled = np.sign(start) * np.clip(abs(start) * np.exp(z), low, high)
         return np.hstack(np.where(start == 0, unit * z, scaled))
 
-    def slope(z: Array, directions: Array) -> Array:
+    def gradient_at(z: Array, directions: Array) -> Array:
         nudges = _NUDGE * np.vstack([np.zeros(length), np.eye(length)])[:, :, None]
         scores = along(place(z + nudges), np.tile(directions, length + 1)).reshape(-1, count)
         same_side = (scores[1:] > OUTSIDE) == (scores[0] > OUTSIDE)
@@ -42,7 +42,7 @@ def ascend(steepest: Steepest, along: Along, start: Array) -> Iterator[tuple[Arr
 
     z, every = np.zeros_like(start), np.arange(count)
     scores, directions = steepest(start)
-    gradient, inverse = slope(z, directions), np.zeros((count, length, length))
+    gradient, inverse = gradient_at(z, directions), np.zeros((count, length, length))
     fresh = np.ones(count, dtype=bool)
     while True:
         size = np.linalg.norm(gradient, axis=0)[:, None, None]
@@ -58,7 +58,7 @@ def ascend(steepest: Steepest, along: Along, start: Array) -> Iterator[tuple[Arr
         moved = np.where(rose, trials[best, :, every].T, z)
         scores = np.where(rose, tried[best * count + every], scores)
         directions = np.where(rose, vectors[:, best * count + every], directions)
-        new_gradient = slope(moved, directions)
+        new_gradient = gradient_at(moved, directions)
         inverse = _updated(inverse, (moved - z).T, (gradient - new_gradient).T)
         z, gradient, fresh = moved, new_gradient, ~rose
         yield place(z[None]), scores

@@ -38,8 +38,8 @@ def curves_through(land: Landscape, x: Array) -> Iterator[Curve]:
     marks = np.array([0.0, *landmarks(land.claim.problem.domain)])
     nearest = marks[abs(x[:, None] - marks).argmin(axis=1)]
     offset = np.where(moving & (abs(x - nearest) < 1e-2 * abs(nearest)), nearest, 0.0)
-    gap = x - offset
-    decades = np.where(moving & (gap != 0), np.log10(abs(gap)), 0)
+    difference = x - offset
+    decades = np.where(moving & (difference != 0), np.log10(abs(difference)), 0)
     if (most := abs(decades).max()) < _EXTREME:
         return
     tried = set()
@@ -47,7 +47,7 @@ def curves_through(land: Landscape, x: Array) -> Iterator[Curve]:
         power = np.round(decades / most * steps).astype(int)
         if (key := tuple(power // math.gcd(*power))) not in tried:
             tried.add(key)
-            yield Curve(gap / 10.0 ** (power * most / steps), power, offset)
+            yield Curve(difference / 10.0 ** (power * most / steps), power, offset)
 
 
 def least_of(score: float, slack: float) -> float:

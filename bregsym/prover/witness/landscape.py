@@ -34,8 +34,8 @@ def violation(layout: Layout, conditions: Iterable[Node], columns: Array) -> Arr
     at = evaluation(layout, columns)
     total = np.zeros(columns.shape[1])
     for condition in conditions:
-        gap = at.gap(condition).value * (-1 if condition.op[0] == ">" else 1)
-        excess = abs(gap) if condition.op == "==" else np.maximum(gap, 0)
+        difference = at.difference(condition).value * (-1 if condition.op[0] == ">" else 1)
+        excess = abs(difference) if condition.op == "==" else np.maximum(difference, 0)
         distance = np.log1p((excess * at.seen(condition)).sum(axis=(0, 1, 2, 3)))
         total = total + np.where(at.holds(condition), 0, 1e-6 + distance)
     for name, u in at.values.items():

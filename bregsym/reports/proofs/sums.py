@@ -7,8 +7,8 @@ from bregsym.checker.claim import Claim, Proof
 from bregsym.checker.sums.rule import Ledger
 from bregsym.checker.sums.structure import Map
 from bregsym.checker.univariate.balls import precise
+from bregsym.checker.univariate.cases import by_cases
 from bregsym.checker.univariate.parameters import ZERO
-from bregsym.checker.univariate.pieces import by_cases
 from bregsym.checker.univariate.regions import Region
 from bregsym.checker.univariate.terms import Term
 from bregsym.language.latex import latex, name_latex

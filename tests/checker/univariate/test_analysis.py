@@ -1,17 +1,17 @@
 """The lemmas behind the rule, each against mpmath."""
 
-from contextlib import suppress
 from fractions import Fraction
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given, reject, settings
 from hypothesis import strategies as st
 
 from bregsym.checker.claim import InvalidProofError
 from bregsym.checker.univariate.balls import ball, enclose, precise
 from bregsym.checker.univariate.cells import doubtful_point
 from bregsym.checker.univariate.expansions import Approach, eventual_sign
-from bregsym.checker.univariate.library import Line, is_nonnegative
+from bregsym.checker.univariate.library import is_nonnegative
+from bregsym.checker.univariate.scalar import Line
 from bregsym.errors import InputError
 from tests.checker.univariate.tools import derivative, formulas, mp, scalar, value
 
@@ -40,15 +40,35 @@ def test_a_term_has_the_value_and_the_derivatives_of_its_tree(text, x, order):
 @settings(max_examples=30)
 @precise()
 def test_an_expansion_has_its_sign_from_the_start_on(text, rival, far):
+    """An example that checks no point is discarded, and Hypothesis fails if all of them are."""
     tree, pieces = read(f"{text} - {rival}", ["x > 3"] if far else ["0 < x < 1/2"])
     piece = pieces[-1 if far else 0]
     approach = Approach(piece.symbol, None, -1) if far else Approach(piece.symbol, piece.low, 1)
-    with suppress(InvalidProofError):
+    try:
         sign, start = eventual_sign(piece.values[0], approach)
-        for s in (start * mp.mpf(k) for k in (1, 1.3, 2, 7) if start < 100):
-            x = s if far else 1 / s
-            if x > float(enclose(piece.low)) and (far or x < float(enclose(piece.high))):
-                assert sign * value(tree, x=x) > -1e-100
+    except InvalidProofError:
+        reject()
+    points = [(start * mp.mpf(k)) ** (1 if far else -1) for k in (1, 1.3, 2, 7) if start < 100]
+    low, high = float(enclose(piece.low)), mp.inf if far else float(enclose(piece.high))
+    values = [value(tree, x=x) for x in points if low < x < high]
+    assume(any(abs(found) > 1e-100 for found in values))
+    assert all(sign * found > -1e-100 for found in values)
+
+
+@pytest.mark.parametrize(
+    ("text", "sign"),
+    [
+        ("x**9 - exp(x)", -1),
+        ("log(x) - 40", 1),
+        ("atan(x) - pi / 2 + 1 / x", 1),
+        ("sin(x) - x", -1),
+    ],
+)
+@precise()
+def test_the_sign_at_infinity(text, sign):
+    tree, (piece,) = read(text, ["x > 3"])
+    found, start = eventual_sign(piece.values[0], Approach(piece.symbol, None, -1))
+    assert found == sign == mp.sign(value(tree, x=start))
 
 
 @pytest.mark.parametrize("depth", ["1e-3", "1e-20"])
@@ -68,10 +88,12 @@ def test_signs_with_parameters_hold_on_a_grid(c, condition):
     text = " + ".join(f"({k}) * {m}" for k, m in zip(c, monomials, strict=True))
     problem = scalar(text, assume=filter(None, [condition]), a="scalar", b="nonnegative")
     grid = [-50, -2, -0.4, 0, 0.01, 0.7, 1.9, 40]
+    points = [(x, a, b) for x in grid for a in grid for b in (0, 0.5, 30)]
+    points = [(x, a, b) for x, a, b in points if not condition or 0 < a < 2]
     if is_nonnegative(problem, problem.smooth):
-        points = [(x, a, b) for x in grid for a in grid for b in (0, 0.5, 30)]
-        points = [(x, a, b) for x, a, b in points if not condition or 0 < a < 2]
         assert min(value(problem.smooth, x=x, a=a, b=b) for x, a, b in points) >= 0
+    else:  # Nonnegative multiples of nonnegative terms must be proved.
+        assert min(c) < 0 or c[2] or c[5]
 
 
 @pytest.mark.parametrize(

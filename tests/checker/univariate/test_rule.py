@@ -1,7 +1,9 @@
+from itertools import product
+
 import pytest
 
 from bregsym.prover.univariate import search
-from tests.checker.univariate.tools import QUARTIC, accepts, facts, scalar
+from tests.checker.univariate.tools import QUARTIC, accepts, facts, mp, scalar, value
 
 
 def holds(problem, constant, side="upper", **hints):
@@ -44,6 +46,33 @@ def test_closed_ends_of_parameters_count():
 def test_conditions_say_where_the_formulas_are_defined():
     found = facts(search, scalar("log(a + x**2)", a="scalar"), "2 / a", ["upper"])
     assert set(found["upper", "holds"].conditions) == {"a >= 0", "a != 0"}
+
+
+@pytest.mark.parametrize(
+    "weight",
+    [
+        "where(a > 0, log(b), log(-b))",
+        "where(a >= 1, sqrt(b), 1 / b)",
+        "where(a > 0, log(b - c), log(c - b))",
+        "where(a > 0, where(b > 1, log(c), log(-c)), 1)",
+        "abs(a) * log(b)",
+    ],
+)
+def test_the_conditions_of_a_case_hold_exactly_where_the_formula_is_defined(weight):
+    problem = scalar(f"{weight} * sin(x)", a="scalar", b="scalar", c="scalar")
+    found = facts(search, problem, f"abs({weight})", ["upper"])["upper", "holds"]
+    conditions = [tree for text in found.conditions for tree in problem.parse_conditions(text)]
+    for a, b, c in product((-1, 0, 1, 2), repeat=3):
+        try:
+            defined = mp.isfinite(value(problem.smooth, x=1, a=a, b=b, c=c))
+        except ArithmeticError:
+            defined = False
+        assert all(value(tree, a=a, b=b, c=c) for tree in conditions) == defined
+
+
+def test_a_formula_that_no_data_define_is_not_proved():
+    problem = scalar("x**2 + 0 * (log(a - b) + log(b - a))", a="scalar", b="scalar")
+    assert not holds(problem, "2")
 
 
 @pytest.mark.parametrize(

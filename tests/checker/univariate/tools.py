@@ -20,6 +20,8 @@ _OPERATIONS = {
     **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
     **{"**": operator.pow, "neg": operator.neg, "abs": abs, "minimum": min, "maximum": max},
     **{"!=": operator.ne, "==": operator.eq, "pi": lambda: +mp.pi},
+    **{name: getattr(mp, name) for name in ("sinh", "cosh", "log1p", "expm1")},
+    "softplus": lambda x: mp.log1p(mp.exp(x)),
     "cbrt": lambda x: mp.sign(x) * mp.cbrt(abs(x)),
 }
 

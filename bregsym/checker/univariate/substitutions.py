@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from bregsym.checker.univariate import functions
-from bregsym.checker.univariate.pieces import Piece, case_of
+from bregsym.checker.univariate.cases import cases_of
+from bregsym.checker.univariate.pieces import Piece
 from bregsym.checker.univariate.reading import SplitError
 from bregsym.checker.univariate.regions import Interval, Region
 from bregsym.checker.univariate.signs import Signs
 from bregsym.checker.univariate.terms import Term
 
 
-def views(signs: Signs, piece: Piece, scales: Sequence[Term] = ()) -> Iterator[tuple[Term, Region]]:
+def substitutions(
+    signs: Signs, piece: Piece, scales: Sequence[Term] = ()
+) -> Iterator[tuple[Term, Region]]:
     """Changes of variable, each with a region whose image contains the piece.
 
     After such a change of variable, parameters often stand apart from the variable.
@@ -81,7 +84,7 @@ def _stretch(signs: Signs, c: list[Term], y: Term, region: Region) -> Term | Non
 def _usable(signs: Signs, u: Term, region: Region) -> int | None:
     """The strict sign of a term in the parameters, which is split into cases if that helps."""
     sign = signs.sign(u, region, strict=True)
-    if not sign and case_of(u, region):
+    if not sign and cases_of(u, region):
         raise SplitError(u)
     return sign
 
@@ -89,11 +92,11 @@ def _usable(signs: Signs, u: Term, region: Region) -> int | None:
 def nonnegative(
     signs: Signs, term: Term, piece: Piece, scales: Sequence[Term] = (), strict: bool = False
 ) -> bool:
-    """Whether `term >= 0`, or `term > 0`, is proved on the piece, under one of its views."""
+    """Whether `term >= 0`, or `term > 0`, is proved on the piece, after some change of variable."""
     entangled = []
-    for change, region in views(signs, piece, scales):
+    for change, region in substitutions(signs, piece, scales):
         moved = signs.moved(term, piece.symbol, change, region)
-        # A function of the variable and a parameter together is costly, so such views go last.
+        # A function of the variable and a parameter together is costly, so these go last.
         if any(len(atom.symbols) > 1 and atom.kind != "abs" for atom in moved.atoms):
             entangled.append((moved, region))
         elif signs.holds(moved, region, strict):
