@@ -19,7 +19,7 @@ RULES = {
     "witness": "witness.rule",
 }
 """Rules about second derivatives, for a fixed kernel and joint steps."""
-ANCHORED_RULES: dict[str, str] = {}
+ANCHORED_RULES = {"majorants": "anchored.derived"}
 """Rules for a kernel that depends on the anchor, or for steps that move a part of the point."""
 
 

@@ -70,8 +70,9 @@ PROVERS = (
     "witness.search",
     "polynomial.search",
     "contractions.search",
+    "anchored.search",
 )
-"""Modules under `bregsym.prover`, the cheapest first."""
+"""Modules under `bregsym.prover`, the cheapest first. Those in `anchored` take anchored claims."""
 
 COSTLY = ("polynomial.search", "contractions.search")
 """Those that may use up any budget."""

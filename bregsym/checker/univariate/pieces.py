@@ -124,7 +124,7 @@ class Curves:
                 if piece.symbol in u.symbols
             )
             if all(self.signs.sign(u, piece.region, strict=True) for u in at_end):
-                return functions.substitute(term, {piece.symbol: point})
+                return self.signs.moved(term, piece.symbol, point, piece.region)
         side = 1 if point == piece.region[piece.symbol].low else -1
         value = limit(term, Approach(piece.symbol, point, side))
         if isinstance(value, float):

@@ -1,0 +1,1 @@
+"""The rules for anchored claims. See docs/proofs/anchored.md."""

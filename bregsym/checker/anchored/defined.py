@@ -1,0 +1,73 @@
+"""Conditions on the data under which a formula is defined, at every anchor and every point."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from bregsym.checker.claim import InvalidProofError
+from bregsym.language.fold import requirement
+from bregsym.language.operations import ENTRYWISE, SHAPE_ONLY
+from bregsym.language.problem import Problem
+from bregsym.language.tree import Node
+from bregsym.model.signs import larger_first, sign_of
+
+_NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+Nonzero = frozenset[Node]
+"""Trees that are not 0 at the entry in question, since a branch of `where` was taken there."""
+
+
+def defined_if(problem: Problem, node: Node, nonzero: Nonzero = frozenset()) -> Iterator[str]:
+    """Raises InvalidProofError if no condition on the data is seen to be enough."""
+    if node.op == "where":
+        test, *branches = node.args
+        yield from defined_if(problem, test, nonzero)
+        for branch, op in zip(branches, (test.op, _NEGATED[test.op]), strict=True):
+            known = nonzero | _nonzero_by(problem, Node(op, test.args))
+            if condition := next(defined_if(problem, branch, known), None):
+                raise InvalidProofError(f"a branch needs {condition:.80} only where it is taken")
+        return
+    for arg in () if node.op in SHAPE_ONLY else node.args:
+        yield from defined_if(problem, arg, nonzero if node.op in ENTRYWISE else frozenset())
+    if need := requirement(node):
+        yield from _meets(problem, need.operand, need.relation, nonzero)
+
+
+def positive_if(problem: Problem, node: Node) -> list[str]:
+    """Conditions on the data under which each entry is positive on the whole domain."""
+    return _meets(problem, node, ">", frozenset())
+
+
+def _nonzero_by(problem: Problem, test: Node) -> Nonzero:
+    large, small = larger_first(test) if test.op[0] in "<>" else test.args
+    floor = sign_of(problem, small)
+    if test.op == "!=":
+        holds = small.rational == 0
+    else:
+        holds = test.op != "==" and (floor.positive if "=" in test.op else floor.nonnegative)
+    return frozenset([large, *(large.args if large.op == "abs" else ())] if holds else [])
+
+
+def _meets(problem: Problem, node: Node, relation: str, nonzero: Nonzero) -> list[str]:
+    sign = sign_of(problem, node)
+    signed = relation == "!=" or sign.nonnegative
+    if signed and (relation == ">=" or sign.nonzero or node in nonzero):
+        return []
+    if node.names.isdisjoint(problem.variables):
+        return [f"{node.args[0] if node.op == 'at' else node} {relation} 0"]
+    match node.op, node.args:
+        case "*" | "/" | "neg" | "abs" | "sqrt" | "**", args if signed:
+            factors = args[:1] if node.op in ("/", "**") else args
+            return [text for arg in factors for text in _meets(problem, arg, "!=", nonzero)]
+        case "at" | "T", [a]:
+            return _meets(problem, a, relation, frozenset())
+        case "+", args if all(sign_of(problem, arg).nonnegative for arg in args):
+            for arg in sorted(args, key=lambda arg: arg.names.isdisjoint(problem.variables)):
+                with suppress(InvalidProofError):
+                    return _meets(problem, arg, ">", nonzero)
+        case "@", [a, b] if sign_of(problem, a).nonnegative and sign_of(problem, b).nonnegative:
+            for data, other, total in ((a, b, "rowsums"), (b, a, "colsums")):
+                if data.names.isdisjoint(problem.variables) and not other.mask:
+                    total = total if len(data.shape) == 2 else "sum"
+                    return [*positive_if(problem, other), f"{total}({data}) > 0"]
+            if not (a.mask or b.mask):
+                return [*positive_if(problem, a), *positive_if(problem, b)]
+    raise InvalidProofError(f"{node!s:.200} {relation} 0 is not seen to hold on the whole domain")

@@ -1,0 +1,1 @@
+"""Searches for majorants, anchored kernels, their proofs and their witnesses."""
