@@ -21,7 +21,7 @@ Methods = Annotated[
 ]
 Kernels = Annotated[
     inputs.Words,
-    Option("--kernel", metavar="[LABEL=]FORMULA", help="A formula, name or auto. May be repeated."),
+    Option("--kernel", metavar="[LABEL=]FORMULA", help="As for solve. May be repeated."),
 ]
 Weights = Annotated[
     inputs.Words,
@@ -61,6 +61,7 @@ def command(
     test: inputs.Test = None,
     read: inputs.Read = None,
     center: inputs.Center = False,
+    update: options.Update = None,
     regularizer: options.Regularizer = None,
     constraints: options.Constraints = None,
     settings: Settings = None,
@@ -89,7 +90,7 @@ def command(
     }
     numbers = [seed for word in _words(seeds or ["0"]) for seed in _read_seeds(word)]
     labelled = _read_kernels(kernels or [])
-    parts = (regularizer, constraints, grid)
+    parts = (regularizer, constraints, grid, update)
     problem = options.load_problem(name, "auto" if labelled else None, *parts)
     for kernel in labelled.values():
         problem = _with_data_of(problem, options.load_problem(name, kernel, *parts))

@@ -4,27 +4,28 @@ from typing import Annotated
 
 from typer import Option
 
-from bregsym.cli.options import Constraints, Kernel, ProblemName, Regularizer, load_problem
+from bregsym.cli.options import Constraints, Kernel, ProblemName, Regularizer, Update, load_problem
 
 
 def command(
     problem: ProblemName,
     kernel: Kernel = None,
+    update: Update = None,
     regularizer: Regularizer = None,
     constraint: Constraints = None,
     latex: Annotated[bool, Option("--latex", help="Print LaTeX, for amsmath.")] = False,
 ) -> None:
-    """Derive the step: its shrinkage, and its scalar polynomial or equation."""
+    """Derive the step: its proximal map, and its scalar polynomial or equation."""
     from bregsym.pipeline.generate import derive
     from bregsym.reports import terminal
     from bregsym.reports.step import step_latex, step_text
 
-    step = derive(load_problem(problem, kernel, regularizer, constraint))
+    step = derive(load_problem(problem, kernel, regularizer, constraint, update=update))
     if latex:
         terminal.out.print(f"\\[\n{step_latex(step)}\n\\]")
         return
     keys = step.problem.to_dict()
-    shown = {key: keys.get(key) for key in ("kernel", "regularizer")}
+    shown = {key: keys.get(key) for key in ("kernel", "update", "regularizer")}
     listed = {key: ", ".join(keys.get(key, ())) or None for key in ("constraints", "domain")}
     terminal.fields({**shown, **listed})
     terminal.out.print(f"\n{step_text(step)}")

@@ -15,7 +15,11 @@ _ABOUT = "# minimize smooth + regularizer, subject to constraints. Formulas read
 _KEYS: dict[str, tuple[str, Any]] = {
     "title": ("A line for reports.", "My problem"),
     "smooth": ("The differentiable part. Sizes are never written.", "norm({x})**2"),
-    "kernel": ('The kernel h. "auto" finds the smallest that can be proved.', "auto"),
+    "kernel": (
+        'The kernel h, or "auto" for a fixed one, or "anchored" to follow the point.',
+        "auto",
+    ),
+    "update": ('What moves in one step: "joint", "blocks" or "entries".', "joint"),
     "regularizer": ("Any penalty; `bregsym list` has examples.", "0.1 * sum(abs({x}))"),
     "constraints": ("Bounds, sums, norm balls, sparsity or rank.", ["{x} >= 0"]),
     "domain": ("Where smooth and kernel are defined: an open, convex set.", ["{x} > 0"]),

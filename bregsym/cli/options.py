@@ -15,7 +15,12 @@ ProblemName = Annotated[
 ]
 Kernel = Annotated[
     str | None,
-    Option("--kernel", metavar="FORMULA", help="Replace the kernel: a formula, a name or auto."),
+    Option(
+        "--kernel", metavar="FORMULA", help="Replace the kernel: a formula, name, auto or anchored."
+    ),
+]
+Update = Annotated[
+    str | None, Option("--update", metavar="joint|blocks|entries", help="What moves in one step.")
 ]
 Regularizer = Annotated[
     str | None,
@@ -38,6 +43,7 @@ def load_problem(
     regularizer: str | None = None,
     constraints: list[str] | None = None,
     weights: Iterable[str] | None = None,
+    update: str | None = None,
 ) -> Problem:
     """The problem with these parts replaced.
 
@@ -52,12 +58,14 @@ def load_problem(
     if regularizer in regularizers.REGULARIZERS:
         problem, regularizer = regularizers.apply(problem, regularizer), None
     formulas = {"kernel": kernel, "regularizer": regularizer}
-    trees = [parse_formula(Source(k, f)) for k, f in formulas.items() if f and f != "auto"]
+    written = {key: f for key, f in formulas.items() if f and f not in ("auto", "anchored")}
+    trees = [parse_formula(Source(key, formula)) for key, formula in written.items()]
     trees += [tree for c in constraints or () for tree in parse_conditions(Source("constraint", c))]
     new = {name for tree in trees for name in tree.names} - {"pi", *problem.declared}
     if weights is not None:
         new &= set(weights)
-    keys = {key: v for key, v in {**formulas, "constraints": constraints}.items() if v is not None}
+    parts = {**formulas, "constraints": constraints, "update": update}
+    keys = {key: part for key, part in parts.items() if part is not None}
     data = {**problem.to_dict().get("data", {}), **dict.fromkeys(sorted(new), "positive")}
     return problem.replace(**keys, data=data)
 

@@ -49,6 +49,7 @@ def command(
     read: inputs.Read = None,
     center: inputs.Center = False,
     kernel: options.Kernel = None,
+    update: options.Update = None,
     regularizer: options.Regularizer = None,
     constraints: options.Constraints = None,
     method: Method = "auto",
@@ -75,7 +76,7 @@ def command(
     from bregsym.pipeline.solve import solve
 
     texts = options.assignments(weights, "--set")
-    problem = options.load_problem(name, kernel, regularizer, constraints, texts)
+    problem = options.load_problem(name, kernel, regularizer, constraints, texts, update)
     chosen = [key for key, text in texts.items() if text == "auto"]
     scalars = {k: 1.0 if k in chosen else inputs.read_scalar(k, text) for k, text in texts.items()}
     run: dict[str, Any] = {

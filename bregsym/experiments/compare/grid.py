@@ -62,7 +62,7 @@ def with_kernels(problem: Problem, kernels: Any) -> dict[str, Problem]:
 
 
 def kernel_label(kernel: Any, number: int) -> str:
-    return kernel if kernel in ("auto", *catalogue.KERNELS) else f"kernel {number}"
+    return kernel if kernel in ("auto", "anchored", *catalogue.KERNELS) else f"kernel {number}"
 
 
 def weight_grid(problem: Problem, weights: Any) -> list[dict[str, float]]:
