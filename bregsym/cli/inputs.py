@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -85,7 +85,8 @@ def load_inputs(
         if target in values
         else Baseline()
     )
-    predictor = Predictor(problem, {**values, **scalars}, labels, baseline)
+    names = tables[target].names if target in tables else ()
+    predictor = Predictor(problem, {**values, **scalars}, labels, baseline, names)
     about = {name: f"{files[name]}: {_describe(table)}" for name, table in tables.items()}
     notes = [f"{files[name]}: {note}" for name, table in tables.items() for note in table.notes]
     holdout = _load_test(predictor, tables, test, read, notes) if test else None
@@ -184,11 +185,12 @@ def _load_test(
         notes.append(f"the test uses the training {name}. For another, add --test {name}=FILE")
     tables = {}
     for name, file in files.items():
-        options = read_options(problem, read, name, "test")
-        usual = training[name].layout if name in training else None
-        tables[name] = table = read_table(file, problem.data[name], options, usual)
+        options, trained = read_options(problem, read, name, "test"), training.get(name)
+        if trained:
+            options = replace(options, usual=trained.layout, names=trained.names)
+        tables[name] = table = read_table(file, problem.data[name], options)
         notes += [f"{file}: {note}" for note in table.notes]
-        if usual == "triples" and any(training[name].labels) and not all(table.labels):
+        if options.usual == "triples" and any(training[name].labels) and not all(table.labels):
             raise InputError(
                 f"{file}: the training data list {name} by id, and this file has none."
             )

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,7 +45,7 @@ def command(
     tables = inputs.read_tables(predictor.problem, assignments(data, "--data"), read)
     _show(note for table in tables.values() for note in table.notes)
     predictor = predictor.with_inputs(tables)
-    options = inputs.read_options(predictor.problem, read)
+    options = replace(inputs.read_options(predictor.problem, read), names=predictor.names)
     rows = _at_pairs(predictor, pairs, options) if pairs else _whole(predictor)
     if out:
         with replacing(out) as stream:

@@ -1,6 +1,8 @@
 """Reads arrays from NumPy, SciPy, Matrix Market and MATLAB files. Nothing is unpickled."""
 
-from collections.abc import Mapping
+import gzip
+import re
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,17 @@ from scipy import sparse
 from bregsym.data.options import ReadOptions
 from bregsym.data.table import Entries, Ids, Table
 from bregsym.errors import InputError
+from bregsym.solvers.inputs.arrays import refuse_padding
 
 SUFFIXES = (".npy", ".npz", ".mtx", ".mtx.gz", ".mm", ".mat")
+_MARKET_VALUES = {
+    b"real": rb"-?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan|inf)",
+    b"integer": rb"-?\d+(?:\.0*)?",
+    b"pattern": rb"",
+}
 
 
-def read_binary(path: Path, options: ReadOptions) -> Table:
+def read_binary(path: Path, options: ReadOptions, incomplete: bool) -> Table:
     try:
         values = _load(path, options)
     except (InputError, MemoryError):
@@ -26,8 +34,12 @@ def read_binary(path: Path, options: ReadOptions) -> Table:
         raise InputError(f"not a {path.suffix} file of numbers: {reason}") from None
     if values.dtype.kind not in "biuf":
         raise InputError(f"it holds {values.dtype}, and real numbers are needed.")
+    if options.layout == "triples":
+        return _listed(values, options)
+    if incomplete:
+        refuse_padding("it", values)
     if sparse.issparse(values) and values.ndim == 2:
-        values = _without_repeats(values.tocoo(), first=int(path.suffix.lower() != ".npz"))
+        values = _without_repeats(values.tocoo(), int(path.suffix.lower() != ".npz"), options)
     if values.dtype != np.float32:
         values = values.astype(float, copy=False)
     return Table(values, (None,) * values.ndim)
@@ -43,32 +55,51 @@ def _load(path: Path, options: ReadOptions) -> Any:
         case ".npz":
             with np.load(path, allow_pickle=False) as arrays:
                 if not {"format", "shape", "data"} <= arrays.keys():
-                    return _choose(arrays, options)
+                    return options.choose(arrays)
             matrix = sparse.load_npz(path)
             if hasattr(matrix, "check_format"):
                 matrix.check_format()
             return matrix
         case ".mat":
             found = loadmat(path, spmatrix=False)
-            return _choose({k: v for k, v in found.items() if not k.startswith("__")}, options)
-    return mmread(path, spmatrix=False)
+            return options.choose({k: v for k, v in found.items() if not k.startswith("__")})
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as packed:
+        return mmread(BytesIO(_checked_market(packed.read())), spmatrix=False)
 
 
-def _choose(arrays: Mapping[str, Any], options: ReadOptions) -> Any:
-    """The array that the options name, or the only one, or the one named like the datum."""
-    key = options.key or (next(iter(arrays)) if len(arrays) == 1 else options.scope)
-    if key not in arrays:
-        held = ", ".join(arrays) or "nothing"
-        raise InputError(f"it holds {held:.200}. Choose with {options.hint('key=NAME')}.")
-    return arrays[key]
+def _checked_market(text: bytes) -> bytes:
+    """Checks each entry, since SciPy cuts a number short. Fortran's D exponents become E."""
+    head = re.match(rb"%%MatrixMarket\s+\w+\s+(\w+)\s+(\w+).*\n(?:%.*\n|\s*\n)*.*", text, re.I)
+    if not head:
+        return text
+    body = text[head.end() :].lower().replace(b"d", b"e").replace(b" +", b" ")
+    ids = rb"\d+[ \t]+\d+\b[ \t]*" * (head[1].lower() == b"coordinate")
+    number = _MARKET_VALUES.get(head[2].lower().replace(b"double", b"real"), rb".*")
+    if odd := re.search(rb"\n(?![ \t]*(?:%b%b)?[ \t\r]*$)" % (ids, number), body, re.M):
+        line = head[0].count(b"\n") + body.count(b"\n", 0, odd.end()) + 1
+        raise InputError(f"line {line} is not one {head[2].decode()} entry, as line 1 announces.")
+    return head[0] + body
 
 
-def _without_repeats(matrix: sparse.coo_array, first: int) -> sparse.csr_array:
+def _listed(values: Any, options: ReadOptions) -> Table:
+    """The matrix whose triples are the rows of an array."""
+    if sparse.issparse(values) or values.ndim != 2 or values.shape[1] < 3:
+        raise InputError("triples need a dense array with at least three columns.")
+    rows, columns = (
+        Ids.of(str(k).removesuffix(".0") for k in ids.tolist()) for ids in values.T[:2]
+    )
+    entries = Entries(rows, columns, values[:, 2].astype(np.result_type(values, 1.0)))
+    return entries.settled(options, lambda place: f"row {place}")
+
+
+def _without_repeats(matrix: sparse.coo_array, first: int, options: ReadOptions) -> Any:
     """SciPy would add up repeated entries. The format counts rows and columns from `first`."""
-    rows = sparse.csr_array(matrix.tocsr())
+    values = matrix.data.astype(np.result_type(matrix.data, 1.0))
+    rows = sparse.csr_array((values, matrix.coords), matrix.shape)
     if rows.nnz == matrix.nnz:
         return rows
-    down, across = (Ids.of(map(str, axis + first)) for axis in matrix.coords)
-    entries = Entries(down, across, None)
-    pair = entries.pair((entries.repeated() or (0, 0))[0]).replace("'", "")
-    raise InputError(f"it gives the pair {pair} more than once. Keep one value for each pair.")
+    down, across = (
+        Ids(tuple(map(str, range(first, first + size))), codes)
+        for size, codes in zip(matrix.shape, matrix.coords, strict=True)
+    )
+    return Entries(down, across, values).settled(options, lambda k: f"entry {k + first}").values

@@ -8,7 +8,7 @@ import numpy as np
 from bregsym.data.options import ReadOptions
 from bregsym.data.table import Array
 
-_BLANKS = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?"))
+_BLANK = re.compile(r"|#?n[./]?a\.?|<na>|nan|null|none|\\n|\?|\.{1,3}|--?|[\u2013\u2014]", re.I)
 _NUMBERS = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)(?:[1-9]\d{{0,2}}(?:[{group} \xa0\u202f]\d{{3}})+|\d*)"
@@ -28,7 +28,7 @@ class CellError(ValueError):
 
 
 def is_blank(text: str) -> bool:
-    return text.lower() in _BLANKS
+    return bool(_BLANK.fullmatch(text))
 
 
 def value(text: str) -> float | None:
@@ -45,15 +45,16 @@ def is_word(text: str) -> bool:
     return not is_blank(text) and not is_number(text)
 
 
-def is_whole(text: str) -> bool:
-    return (number := value(text)) is not None and number.is_integer()
-
-
 def numbers(cells: Array, options: ReadOptions, semicolons: bool) -> Array:
     """The value of each text, with NaN for a blank. One decimal mark must fit them all.
 
     A point is the decimal mark unless the cells have commas, or `semicolons` part them.
     """
+    values = _numbers(cells, options, semicolons)
+    return np.nan_to_num(values) if options.blanks == "zero" else values
+
+
+def _numbers(cells: Array, options: ReadOptions, semicolons: bool) -> Array:
     everything = "".join(cells)
     doubt = semicolons or "," in everything
     marks = options.decimal or (".," if doubt else ".")
@@ -68,7 +69,7 @@ def numbers(cells: Array, options: ReadOptions, semicolons: bool) -> Array:
         raise _error(cells, texts[best.index(None)], "is not a finite number.")
     if None not in readings[0] + readings[-1]:
         for text, first, last in zip(texts, readings[0], readings[-1], strict=True):
-            if first != last and not is_blank(text):
+            if first != last and not is_blank(text.strip()):
                 mend = options.hint("decimal=point", "decimal=comma")
                 raise _error(cells, text, f"could be {first:g} or {last:g}. Give {mend}.")
     return np.fromiter(map(dict(zip(texts, best, strict=True)).get, cells), float, len(cells))

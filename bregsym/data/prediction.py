@@ -30,12 +30,16 @@ class Holdout(NamedTuple):
 
 @dataclass(frozen=True)
 class Predictor:
-    """A problem with `values` for its blocks and data, and the `labels` of its dimensions."""
+    """A problem with `values` for its blocks and data, and the `labels` of its dimensions.
+
+    `names` head the row ids, column ids and values in the training file, if it lists triples.
+    """
 
     problem: Problem
     values: Mapping[str, Any]
     labels: Mapping[str, Labels] = field(default_factory=dict)
     baseline: Baseline = field(default_factory=Baseline)
+    names: tuple[str, ...] = ()
 
     def given(self, values: Mapping[str, Any]) -> "Predictor":
         return replace(self, values={**self.values, **values})

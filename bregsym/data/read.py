@@ -12,8 +12,9 @@ from scipy import sparse
 
 from bregsym.data import binary, movielens
 from bregsym.data.cells import value
+from bregsym.data.margins import without_margins
 from bregsym.data.options import ReadOptions
-from bregsym.data.table import Array, Entries, Ids, Labels, Table
+from bregsym.data.table import Array, Entries, Labels, Table
 from bregsym.errors import InputError
 from bregsym.language.declarations import KINDS, Declaration, read_datum
 from bregsym.language.source import suggestion
@@ -21,7 +22,6 @@ from bregsym.language.source import suggestion
 Source = str | PathLike[str]
 _NOT_READ = {
     **dict.fromkeys((".pkl", ".pickle"), "a pickle can run code, so it is never read."),
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "spreadsheets are not read. Save it as CSV."),
     ".zip": "archives are not read. Unpack it.",
 }
 _LONGEST = 2**31 - 1
@@ -32,28 +32,24 @@ def read(source: Source, kind: str = "matrix", **options: str) -> Table:
     return read_table(source, read_datum("kind", kind), ReadOptions.parse(options))
 
 
-def read_table(
-    source: Source, kind: Declaration, options: ReadOptions, usual: str | None = None
-) -> Table:
-    """`usual` is the layout to take if the file could have either."""
+def read_table(source: Source, kind: Declaration, options: ReadOptions) -> Table:
     if source in movielens.DATASETS:
-        options = ReadOptions(options.scope, layout="triples", ids=options.ids)
+        options = ReadOptions(options.scope, columns=("1", "2", "3"), ids=options.ids)
     with _blaming(source) as path:
         if path.name.lower().endswith(binary.SUFFIXES):
-            table = binary.read_binary(path, options)
-            if options.layout == "triples":
-                table = _listed(table.values)
+            table = binary.read_binary(path, options, kind.incomplete)
         else:
-            table = _read_sheet(path, kind, options, usual)
+            table = without_margins(_read_sheet(path, kind, options), options)
         return _with_ids(_with_axes(table, kind, options), kind, options)
 
 
 def read_pairs(source: Source, options: ReadOptions) -> Entries:
     """The row id and column id on each line of a file, in its order."""
-    from bregsym.data import layout, sheets, triples
+    from bregsym.data import header, sheets, triples
 
-    with _blaming(source) as path, sheets.open_sheet(path, options) as sheet:
-        head = layout.read_head(sheet, options, numeric=False)
+    with _blaming(source) as path:
+        sheet = sheets.open_sheet(path, options)
+        head = header.read_head(sheet, options, numeric=False)
         return triples.read_entries(sheet, head, options, valued=False)
 
 
@@ -85,26 +81,25 @@ def _blaming(source: Source) -> Iterator[Path]:
         raise InputError(f"{source}: {error}") from None
 
 
-def _read_sheet(path: Path, kind: Declaration, options: ReadOptions, usual: str | None) -> Table:
-    from bregsym.data import grid, layout, sheets, triples
+def _read_sheet(path: Path, kind: Declaration, options: ReadOptions) -> Table:
+    from bregsym.data import columns, grid, header, sheets, triples
 
-    with sheets.open_sheet(path, options) as sheet:
-        head = layout.read_head(sheet, options)
-        usual = "triples" if sheet.delimiter == "::" else usual
-        if kind.ndim == 2 and layout.is_triples(head, options, kind.incomplete, usual):
-            return triples.read_triples(sheet, head, options)
-        return grid.read_grid(sheet, head, options, kind.incomplete)
-
-
-def _listed(values: Array) -> Table:
-    """The matrix whose triples are the rows of an array."""
-    if sparse.issparse(values) or values.ndim != 2 or values.shape[1] < 3:
-        raise InputError("triples need a dense array with at least three columns.")
-    rows, columns = (Ids.of(f"{id_:.17g}" for id_ in values[:, n]) for n in (0, 1))
-    entries = Entries(rows, columns, values[:, 2])
-    if places := entries.repeated():
-        raise InputError(f"it gives the pair {entries.pair(places[0])} more than once.")
-    return entries.table()
+    sheet = sheets.open_sheet(path, options)
+    head = header.read_head(sheet, options)
+    layout = options.layout or ("triples" if options.columns else None)
+    if kind.ndim != 2 or (not layout and options.labels is not None):
+        layout = "table"
+    usual = options.usual or sheet.usual
+    found = columns.find_triples(head.columns, True, options.names)
+    possible = {layout} if layout else columns.layouts(head.columns, found, kind.incomplete, usual)
+    if len(possible) > 1:
+        raise InputError(
+            f"line {head.first.line} and those below could be triples (row id, column id, value) "
+            f"or the rows of a table. Give {options.hint('layout=triples', 'layout=table')}."
+        )
+    if "triples" in possible:
+        return triples.read_triples(sheet, head, options)
+    return grid.read_grid(sheet, head, options, kind.incomplete)
 
 
 def _with_axes(table: Table, kind: Declaration, options: ReadOptions) -> Table:
@@ -114,7 +109,7 @@ def _with_axes(table: Table, kind: Declaration, options: ReadOptions) -> Table:
         return table
     long = [axis for axis, length in enumerate(shape) if length != 1] or [0] * kind.ndim
     if len(shape) != 2 or len(long) != kind.ndim:
-        mend = f" If its first column is labels, give {options.hint('labels=yes')}."
+        mend = f" To read it as one column, give {options.hint('labels=yes', 'decimal=comma')}."
         raise InputError(
             f"it has shape {shape}, and a {KINDS[kind.ndim]} is needed.{mend * (shape[1:] == (2,))}"
         )

@@ -145,6 +145,7 @@ def _manifest(result: Result, predictor: Predictor, details: Mapping[str, Any]) 
         "problem": result.problem,
         "scalars": {name: float(predictor.values[name]) for name in scalars},
         "mean": predictor.baseline.mean,
+        "names": predictor.names,
         "arrays": {
             name: {
                 "shape": list(arrays[name].shape),
@@ -173,7 +174,8 @@ def _load(folder: Path, manifest: Mapping[str, Any]) -> Saved:
     scalars = {n: float(value) for n, value in manifest["scalars"].items() if n in problem.data}
     known = {dimension: own for dimension, own in labels.items() if own}
     baseline = Baseline(float(manifest["mean"]), offsets)
-    predictor = Predictor(problem, {**scalars, **arrays}, known, baseline)
+    names = tuple(map(str, manifest.get("names", ())))
+    predictor = Predictor(problem, {**scalars, **arrays}, known, baseline, names)
     return Saved(_result(folder, manifest, arrays), predictor)
 
 

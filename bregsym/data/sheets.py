@@ -1,25 +1,30 @@
-"""Delimited text and Parquet, as rows of cells. DuckDB finds the dialect and reads long files."""
+"""Delimited text, GCT, workbooks and Parquet, as rows of cells."""
 
 import csv
 import gzip
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import duckdb
+import numpy as np
 
+from bregsym.data.cells import is_number
 from bregsym.data.options import ReadOptions
+from bregsym.data.table import Ids
 from bregsym.errors import InputError
 
-_SAMPLE_LINES, _SAMPLE_WIDTH = 50, 2000
-_PIECE = 1 << 20
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_MARKS = ("\t", ";", "::", "|", ",", ", ")
 _EMPTY_ROW = re.compile(r"\n(?:[ \t,;|]+|```\w*)(?=\n)")
-_UNIT = "\x1f"  # Stands in for `::`, since the csv module takes one character.
 _LINE = re.compile(r".*\n")
+_PIECE = 1 << 20
+_FEW = 100_000
 
 
 class Row(NamedTuple):
@@ -27,155 +32,238 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-class Sheet(Protocol):
-    """`named` tells that the first row is known to be a header. Parquet has no `delimiter`."""
+class Sheet:
+    """Rows of stripped cells. The format may say that it is `named` by a header, or its layout."""
 
-    database: duckdb.DuckDBPyConnection
-    named: bool
-    delimiter: str
+    delimiter = ""
+    usual: str | None = None
+
+    def __init__(self, rows: Iterable[Row] = (), named: bool = False) -> None:
+        self._rows, self.named = list(rows), named
 
     def rows(self) -> Iterator[Row]:
-        """The rows that are not empty, with their cells stripped."""
+        return iter(self._rows)
 
-    def select(self, first: Row, columns: Sequence[int]) -> duckdb.DuckDBPyRelation:
-        """These columns as text, from the row `first` on."""
+    def body(self, first: Row, width: int) -> Iterator[Row]:
+        """The rows from `first` on, each with `width` cells."""
+        for line, cells in self.rows():
+            if line >= first.line:
+                if len(cells) < width or any(cells[width:]):
+                    raise InputError(
+                        f"line {line} has {len(cells)} cells, and others have {width}."
+                    )
+                yield Row(line, cells[:width])
 
-
-@contextmanager
-def open_sheet(path: Path, options: ReadOptions) -> Iterator[Sheet]:
-    with TemporaryDirectory(prefix="bregsym-") as scratch:
-        config: dict[str, str | bool | int | float | list[str]] = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "temp_directory": scratch,
-        }
-        with duckdb.connect(config=config) as database:
-            database.execute("SET enable_progress_bar = false")
-            try:
-                if path.suffix.lower() in (".parquet", ".pq"):
-                    yield _Parquet(database, path)
-                else:
-                    yield _Text(database, Path(scratch), _decode(path, options), options)
-            except (duckdb.Error, csv.Error) as error:
-                raise InputError(str(error).partition("\n")[0]) from None
+    def select(self, first: Row, width: int, columns: Sequence[int]) -> list[Ids]:
+        """These columns of the body. A text may occur more than once among their labels."""
+        picked = map(itemgetter(*columns), (row.cells for row in self.body(first, width)))
+        return [Ids(texts, np.arange(len(texts))) for texts in zip(*picked, strict=True)]
 
 
-def check_width(row: Row, width: int) -> None:
-    if len(row.cells) < width or any(row.cells[width:]):
-        raise InputError(f"line {row.line} has {len(row.cells)} cells, and others have {width}.")
+def open_sheet(path: Path, options: ReadOptions) -> Sheet:
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return _Parquet(path)
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        return _workbook(path, options)
+    text = _Text(_decode(path, options), options)
+    return _gct(text) if re.match(r"\n#1\.[23]\s", text.text) else text
 
 
 def _decode(path: Path, options: ReadOptions) -> str:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    import chardet
+
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
+        content = stream.read()
+    encoding = options.encoding or chardet.detect(
+        content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1
+    ).get("encoding")
     try:
-        with opener(path, "rt", encoding=options.encoding) as stream:
-            return str(stream.read())
-    except (UnicodeError, LookupError) as error:
-        mend = options.hint("encoding=cp1252", "encoding=utf-16")
-        raise InputError(
-            f"cannot be read as text ({error}). Save it as UTF-8 CSV, or name its encoding, "
-            f"as in {mend}."
-        ) from None
+        text = content.decode(encoding or "")
+    except (UnicodeError, LookupError):
+        expected, mend = encoding or "UTF-8, UTF-16 or cp1252", options.hint("encoding=NAME")
+        raise InputError(f"it is not plain text in {expected}. Give {mend}.") from None
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-class _Text:
-    named = False
-
-    def __init__(
-        self, database: duckdb.DuckDBPyConnection, scratch: Path, text: str, options: ReadOptions
-    ) -> None:
-        self.database, self.scratch, self.skip = database, scratch, options.skip
+class _Text(Sheet):
+    def __init__(self, text: str, options: ReadOptions) -> None:
+        super().__init__()
         # The added line makes every row follow a line break, and the first be number 1.
-        self.text = _EMPTY_ROW.sub("\n", f"\n{text}\n")
-        self.delimiter = options.delimiter or self._find_delimiter()
-        if self.delimiter == " ":
+        self.text, self.options = _EMPTY_ROW.sub("\n", f"\n{text}\n"), options
+        self.delimiter = options.delimiter or _find_delimiter(self.text, options)
+        self.usual = "triples" if self.delimiter == "::" else None
+        self.mark = self.delimiter if len(self.delimiter) == 1 else "\x1f"  # For the csv module.
+        self.text = self.text.replace(self.delimiter, self.mark)
+        if self.mark == " ":
             self.text = self.text.replace("\t", " ")
             while "  " in self.text:
                 self.text = self.text.replace("  ", " ")
             self.text = self.text.replace("\n ", "\n").replace(" \n", "\n")
 
     def rows(self) -> Iterator[Row]:
-        lines = (match[0] for match in islice(_LINE.finditer(self.text), self.skip + 1, None))
-        if self.delimiter == "::":
-            lines = (line.replace("::", _UNIT) for line in lines)
-        mark = self.delimiter.replace("::", _UNIT)
-        reader = csv.reader(lines, delimiter=mark, skipinitialspace=True)
-        line = self.skip + 1
-        for cells in reader:
-            if cells:
-                yield Row(line, [cell.strip() for cell in cells])
-            line = self.skip + reader.line_num + 1
+        line, held = self.options.skip + 1, list[str]()
 
-    def select(self, first: Row, columns: Sequence[int]) -> duckdb.DuckDBPyRelation:
+        def lines(start: int) -> Iterator[str]:
+            for match in islice(_LINE.finditer(self.text), start, None):
+                held.append(match[0])
+                yield match[0]
+
+        quote = None if self.options.quotes is False else '"'
+        with suppress(csv.Error):  # It tells of a quoted cell that does not end.
+            for cells in csv.reader(
+                lines(line), delimiter=self.mark, quotechar=quote, skipinitialspace=True
+            ):
+                if len(held) > 1 and not self.options.quotes and self._are_rows(held, len(cells)):
+                    break
+                if cells:
+                    yield Row(line, [cell.strip() for cell in cells])
+                line += len(held)
+                held.clear()
+        if held:
+            mend = self.options.hint("quotes=no", "quotes=yes")
+            raise InputError(f"a quote on line {line} joins the next lines to it. Give {mend}.")
+
+    def _are_rows(self, lines: list[str], width: int) -> bool:
+        """Whether lines that a quote has joined would be rows of data without it."""
+        rows = (line.split(self.mark) for line in lines)
+        return sum(len(row) >= width and any(map(is_number, row)) for row in rows) > 1
+
+    def select(self, first: Row, width: int, columns: Sequence[int]) -> list[Ids]:
+        """DuckDB is faster on plain lines. Quotes, and lines that it refuses, go to `rows`."""
         start = next(islice(_LINE.finditer(self.text), first.line, None)).start()
-        relation = self.database.read_csv(
-            self._write(self.text, start),
-            auto_detect=False,
-            header=False,
-            columns={f"c{number}": "VARCHAR" for number in range(len(first.cells))},
-            delimiter=self.delimiter,
-            quotechar='"',
-            escapechar='"',
-        )
-        return relation.project(", ".join(f"c{number}" for number in columns))
-
-    def _find_delimiter(self) -> str:
-        """DuckDB's choice on the last lines, which are free of titles.
-
-        It is asked first without the commas, since it takes regular decimal commas for delimiters.
-        It knows neither `::` nor runs of spaces.
-        """
-        last = self.text[-_PIECE:].rstrip().split("\n")[-_SAMPLE_LINES:]
-        lines = [line[:_SAMPLE_WIDTH] for line in last if line]
-        lines = lines[len(lines) // 2 :]
-
-        def is_common(mark: str) -> bool:
-            return 2 * sum(mark in line for line in lines) > len(lines)
-
-        if is_common("::") and not any(map(is_common, "\t;,")):
-            return "::"
-        # Cutting a long line may have left a quote open.
-        sample = "\n".join(re.sub(r'"[^"]*"?', "x", line) for line in lines) + "\n"
-        for text, accepted in ((sample.replace(",", ""), "\t;"), (sample, ",|")):
-            query = "SELECT Delimiter FROM sniff_csv(?, null_padding = true, all_varchar = true)"
-            found = self.database.execute(query, [self._write(text)]).fetchall()[0][0]
-            if found in accepted and is_common(found):
-                return str(found)
-        return " "
-
-    def _write(self, text: str, start: int = 0) -> str:
-        """A new scratch file. DuckDB would read the user's own path as a pattern or a URL."""
-        path = self.scratch / f"{len(list(self.scratch.iterdir()))}.csv"
-        with path.open("wb") as stream:
-            stream.writelines(
-                text[k : k + _PIECE].encode() for k in range(start, len(text), _PIECE)
-            )
-        return str(path)
+        if self.text.find('"', start) < 0:
+            with suppress(InputError), _database() as (database, scratch):
+                with (copy := scratch / "body.csv").open("wb") as stream:
+                    pieces = range(start, len(self.text), _PIECE)
+                    stream.writelines(self.text[k : k + _PIECE].encode() for k in pieces)
+                types = {f"c{number}": "VARCHAR" for number in range(width)}
+                cells = database.read_csv(
+                    str(copy), auto_detect=False, header=False, columns=types, delimiter=self.mark
+                )
+                return _coded(database, cells, columns)
+        return super().select(first, width, columns)
 
 
-class _Parquet:
+def _find_delimiter(text: str, options: ReadOptions) -> str:
+    """Of the marks that most lines have, the one that leaves the most text in numeric cells."""
+    ends = (text[:2000], text[text.rfind("\n", 0, -_PIECE) + 1 :])
+    head, tail = (re.sub(r'"[^"]*"', "x", re.sub(r'"[^"\n]*"', "x", part)) for part in ends)
+    lines = [line[:2000].strip(" ") for line in tail.split("\n")[-50:] if line]
+    lines = lines[len(lines) // 2 :]  # The later lines are free of titles.
+    marks = [mark for mark in _MARKS if 2 * sum(mark in line for line in lines) > len(lines)]
+    words = [word for line in lines for word in line.split()[:50]]
+    if marks == [","] and all(is_number(word) for word in words if "," in word):
+        # Each comma could be a decimal mark, unless the first lines have one beside a word.
+        alone = len(words) == len(lines)
+        if options.decimal == "," or re.search(r"[^\d\s],\S", head):
+            return " " if options.decimal == "," else ","
+        labelled = len(words) == 2 * len(lines) and not any(map(is_number, words[::2]))
+        if labelled or (alone and re.match(r"\n[^,\n#]+\n.", head)):
+            mend = options.hint("delimiter=comma", "decimal=comma")
+            raise InputError(f"{lines[0]!r:.80} could be split in two ways. Give {mend}.")
+        return "," if alone else " "
+
+    def numeric(mark: str) -> int:
+        return sum(len(c.strip()) for line in lines for c in line.split(mark) if is_number(c))
+
+    return max(marks, key=numeric, default=" ")
+
+
+def _gct(text: Sheet) -> Sheet:
+    """The ids and values of a GCT file. Its second line counts them, and its annotations."""
+    rows = list(text.rows())
+    try:
+        height, width, *notes = (int(cell) for cell in rows[1].cells if cell)
+        across, down = notes or (1, 0)
+        header, body = rows[2], rows[3 + down :]
+    except (ValueError, IndexError):
+        raise InputError("line 2 of a GCT file must count its rows and columns.") from None
+    if (len(body), len(list(filter(None, header.cells[1 + across :])))) != (height, width):
+        raise InputError(f"line 2 announces {height} x {width} values, and it has another size.")
+    kept = (Row(line, [cells[0], *cells[1 + across :]]) for line, cells in body)
+    sheet = Sheet([Row(header.line, ["", *header.cells[1 + across :]]), *kept], named=True)
+    sheet.usual = "table"
+    return sheet
+
+
+def _workbook(path: Path, options: ReadOptions) -> Sheet:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def text(cell: Any) -> str:
+        number = isinstance(cell, int | float)
+        return repr(float(cell)).removesuffix(".0") if number else str(cell).strip()
+
+    try:
+        with path.open("rb") as stream:
+            book = CalamineWorkbook.from_filelike(stream)
+        sheets = {n: book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names}
+    except CalamineError as error:
+        raise InputError(f"not a workbook ({error}). If it is text, name it .csv.") from None
+    sheet = options.choose({name: sheet for name, sheet in sheets.items() if sheet.start})
+    rows = enumerate(sheet.to_python(), sheet.start[0] + 1)
+    filled = (Row(line, list(map(text, cells))) for line, cells in rows)
+    return Sheet(row for row in filled if row.line > options.skip and any(row.cells))
+
+
+class _Parquet(Sheet):
     """Its names are line 0, so that a line is a row's number."""
 
-    named = True
-    delimiter = ""
-
-    def __init__(self, database: duckdb.DuckDBPyConnection, path: Path) -> None:
-        self.database = database
-        literal = re.sub(r"[*?\[]", r"[\g<0>]", str(path.resolve()))
-        self.relation = database.read_parquet(literal, hive_partitioning=False)
+    def __init__(self, path: Path) -> None:
+        super().__init__(named=True)
+        self.pattern = re.sub(r"[*?\[]", r"[\g<0>]", str(path.resolve()))
 
     def rows(self) -> Iterator[Row]:
-        names = ["" if name == "__index_level_0__" else name for name in self.relation.columns]
-        yield Row(0, names)
-        relation, line = self.select(Row(0, names), range(len(names))), 0
-        while batch := relation.limit(max(line, 1000), offset=line).fetchall():
-            for cells in batch:
-                line += 1
-                yield Row(line, [(cell or "").strip() for cell in cells])
+        with _database() as (database, _):
+            cells, line = self._cells(database), 0
+            yield Row(0, ["" if name == "__index_level_0__" else name for name in cells.columns])
+            while batch := cells.limit(max(line, 1000), offset=line).fetchall():
+                for row in batch:
+                    yield Row(line := line + 1, [(cell or "").strip() for cell in row])
 
-    def select(self, first: Row, columns: Sequence[int]) -> duckdb.DuckDBPyRelation:
+    def select(self, first: Row, width: int, columns: Sequence[int]) -> list[Ids]:
+        with _database() as (database, _):
+            return _coded(database, self._cells(database), columns)
+
+    def _cells(self, database: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+        cells = database.read_parquet(self.pattern, hive_partitioning=False)
         casts = (
-            f"#{n + 1}::{'INTEGER::' * (self.relation.types[n] == 'BOOLEAN')}VARCHAR AS c{n}"
-            for n in columns
+            duckdb.SQLExpression(f"#{n}::{'INTEGER::' * (kind == 'BOOLEAN')}VARCHAR").alias(name)
+            for n, (name, kind) in enumerate(zip(cells.columns, cells.types, strict=True), 1)
         )
-        return self.relation.project(", ".join(casts))
+        return cells.project(*casts)
+
+
+@contextmanager
+def _database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """A database that fetches nothing, and its scratch folder."""
+    config: dict[str, Any] = {f"auto{verb}_known_extensions": False for verb in ("install", "load")}
+    with (
+        TemporaryDirectory(prefix="bregsym-") as scratch,
+        duckdb.connect(config={**config, "temp_directory": scratch}) as database,
+    ):
+        database.execute("SET enable_progress_bar = false")
+        try:
+            yield database, Path(scratch)
+        except duckdb.Error as error:
+            raise InputError(str(error).partition("\n")[0]) from None
+
+
+def _coded(
+    database: duckdb.DuckDBPyConnection, cells: duckdb.DuckDBPyRelation, columns: Sequence[int]
+) -> list[Ids]:
+    """Each column as its distinct texts and their places, so that Python meets a text once."""
+    cells.project(", ".join(f"coalesce(#{n + 1}, '') AS c{n}" for n in columns)).to_table("cells")
+
+    def fetch(expression: str) -> Any:
+        return database.execute(f"SELECT {expression} AS x FROM cells").fetchnumpy()["x"]
+
+    def code(name: str) -> Ids:
+        if (count := fetch(f"approx_count_distinct({name})")[0]) > _FEW and (
+            2 * count > fetch("count(*)")[0]
+        ):
+            return Ids(texts := tuple(fetch(name)), np.arange(len(texts)))
+        database.execute(f"CREATE TYPE {name}_id AS ENUM (SELECT DISTINCT {name} FROM cells)")
+        texts = database.execute(f"SELECT enum_range(NULL::{name}_id)").fetchall()[0][0]
+        return Ids(texts, np.asarray(fetch(f"enum_code({name}::{name}_id)")))
+
+    return [code(f"c{number}") for number in columns]

@@ -1,12 +1,15 @@
 """What the readers give: arrays with their labels, and entries listed by id."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+
+from bregsym.data.options import ReadOptions
+from bregsym.errors import InputError
 
 Array = NDArray[Any]
 Labels = tuple[str, ...]
@@ -18,12 +21,14 @@ class Table:
 
     `layout` is "triples" if the file listed the entries by id, so that the labels are in our order
     and not the user's. `notes` tell of lines that were read as something other than data.
+    `names` are those that a header gave to the row id, column id and value of triples.
     """
 
     values: Any
     labels: tuple[Labels | None, ...]
     layout: str = "table"
     notes: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
 
 
 class Ids(NamedTuple):
@@ -49,29 +54,42 @@ class Entries(NamedTuple):
 
     rows: Ids
     columns: Ids
-    values: Array | None
+    values: Array
     notes: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
 
-    def repeated(self) -> tuple[int, int] | None:
-        """The places of two entries with the same pair of ids, if there are any."""
-        pairs = self.rows.codes.astype(np.int64) * len(self.columns.labels) + self.columns.codes
-        ascending = np.sort(pairs)
-        twice = ascending[1:][ascending[1:] == ascending[:-1]]
-        if not twice.size:
-            return None
-        first, second = np.flatnonzero(pairs == twice[0])[:2]
-        return int(first), int(second)
+    def settled(self, options: ReadOptions, where: Callable[[int], str]) -> Table:
+        """The sparse matrix, with blanks and repeated pairs treated as the options say.
 
-    def pair(self, place: int) -> str:
-        row, column = (ids.labels[ids.codes[place]] for ids in (self.rows, self.columns))
-        return f"({row!r:.80}, {column!r:.80})"
-
-    def table(self) -> Table:
-        """The sparse matrix of entries with no pair repeated. A value of 0 stays stored."""
-        labels = (self.rows.labels, self.columns.labels)
-        index = (self.rows.codes, self.columns.codes)
-        matrix = sparse.csr_array((self.values, index), shape=tuple(map(len, labels)))
-        return Table(matrix, labels, "triples", self.notes)
+        `where` names the place of an entry in the file. A value of 0 stays stored.
+        """
+        labels, index = zip(self.rows, self.columns, strict=True)
+        shape, values, known = tuple(map(len, labels)), self.values, ~np.isnan(self.values)
+        if not known.all():
+            if options.blanks != "skip":
+                mend = options.hint("blanks=skip", "blanks=zero")
+                raise InputError(
+                    f"{where(int(known.argmin()))}: the value is missing. Give {mend}."
+                )
+            index, values = tuple(codes[known] for codes in index), values[known]
+        matrix = sparse.csr_array((values, index), shape)  # It adds up repeated entries.
+        if matrix.nnz < len(values) and options.repeats != "sum":
+            pairs = np.ravel_multi_index(index, shape)
+            _, first, group = np.unique(pairs, return_index=True, return_inverse=True)
+            if not options.repeats:
+                again = np.argmax(first[group] != np.arange(len(pairs)))
+                one, other = map(where, np.flatnonzero(known)[[first[group[again]], again]])
+                pair = tuple(own[codes[again]] for own, codes in zip(labels, index, strict=True))
+                raise InputError(
+                    f"{one} and {other} both give the pair {pair!r:.160}. Give "
+                    f"{options.hint('repeats=last')}, or first, mean or sum in its place."
+                )
+            last = len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1]
+            mean = matrix.data / np.bincount(group)
+            matrix.data = {"first": values[first], "last": values[last], "mean": mean}[
+                options.repeats
+            ]
+        return Table(matrix, labels, "triples", self.notes, self.names)
 
 
 def ordered(labels: Iterable[str]) -> Labels:

@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bregsym.data.baseline import Baseline, shrunk_means
+from bregsym.data.options import ReadOptions
 from bregsym.data.prediction import Predictor
 from bregsym.data.table import Entries, Ids, positions, stored_entries
 from bregsym.errors import InputError
@@ -202,9 +203,7 @@ def _from_triples(columns: list[Array], y: Any) -> tuple[sparse.csr_array, list[
         for column, ids in zip(columns, known, strict=False)
     )
     entries = Entries(rows, others, _values(columns, y))
-    if places := entries.repeated():
-        raise InputError(f"X gives the pair {entries.pair(places[0])} more than once.")
-    return entries.table().values, known[0], known[1]
+    return entries.settled(ReadOptions(), "row {} of X".format).values, known[0], known[1]
 
 
 def _plain(id_: Any) -> Any:

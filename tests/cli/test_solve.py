@@ -70,6 +70,14 @@ def test_predict_repeats_the_test_of_a_centred_run(run):
     assert "exists" in run("predict fit test.csv --out train.csv", 2)
 
 
+def test_test_files_and_pairs_follow_the_training_header(run):
+    Path("a.csv").write_text("who,what,mark\n" + Path("train.csv").read_text())
+    Path("b.csv").write_text("mark,what,who\n" + "".join(f"{v},{j},{i}\n" for i, j, v in TEST))
+    line = "solve completion --data A=a.csv --set lam=0.1 --rank 3 --max-iter 5 --json --test"
+    assert run(f"{line} b.csv --out fit")["test_rmse"] == run(f"{line} test.csv")["test_rmse"]
+    assert run("predict fit b.csv") == run("predict fit test.csv")
+
+
 def test_a_dense_model_is_tested_and_applied_on_new_inputs(run):
     W, X = RANDOM.normal(size=(2, 3)), RANDOM.normal(size=(3, 25))
     for name, array in {

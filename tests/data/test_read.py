@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,9 @@ FORMS = {
     "aligned with spaces": lambda text: " " + text.replace(",", "   ").replace("\n", " \n "),
     "spaces after commas": lambda text: text.replace(",", ", "),
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "decimal commas and spaces": lambda text: text.replace(",", " ").replace(".", ","),
+    "decimal commas and bars": lambda text: text.replace(",", "|").replace(".", ","),
+    "decimal commas in quotes": lambda text: re.sub(r"(\d)\.(\d+)", r'"\1,\2"', text),
     "title": lambda text: "My data, final\n\n" + text,
     "padded title": lambda text: "My data,,\n,,\n" + text,
     "comments": lambda text: "# made in 2024\n# by me\n" + text,
@@ -74,6 +78,14 @@ def test_a_table_in_any_form(load, form):
         "1::10::5::978300760\n2::10::3::978302109\n",
         "userId,movieId,rating,timestamp\n1,10,5.0,964982703\n2,10,3.0,964981247\n",
         "when,Rating,Item ID,User ID\nmonday,5,10,1\nfriday,3,10,2\n",
+        "user_id,song_id,year,rating\n1,10,1991,5\n2,10,1992,3\n",
+        "id,user_id,anime_id,rating\n1,1,10,5\n2,2,10,3\n",
+        "review_id,user_id,business_id,stars,useful\nx,1,10,5,0\ny,2,10,3,7\n",
+        "user,item,rating\n1,10,5\n2,10,3\nTotal,20,8\n",
+        "1,10,1991,5\n2,10,1992,3\n",
+        "1\t10\t\t5\n2\t10\t\t3\n",
+        "user,item,rating,genres\n1,10,5,A|B\n2,10,3,A|C\n",
+        'user,item,rating,text\n1,10,5,"good,\nvery"\n2,10,3,bad\n',
         ",user,item,rating\n0,1,10,5\n1,2,10,3\n",
     ],
 )
@@ -99,6 +111,18 @@ def test_ids_are_in_one_order_whatever_the_lines_are(load):
         (",0,1\n0,5,6\n1,7,8\n", "matrix", [[5, 6], [7, 8]], (("0", "1"), ("0", "1"))),
         (",5,3\n4,NA,0\n", INCOMPLETE, [[np.nan, 5, 3], [4, np.nan, 0]], (None, None)),
         ("id,a,b\nr,,\ns,1,2\n", INCOMPLETE, [[np.nan] * 2, [1, 2]], (("r", "s"), ("a", "b"))),
+        ("gene_id,a,b\n71,1,2\n84,3,4\n", "matrix", [[1, 2], [3, 4]], (("71", "84"), ("a", "b"))),
+        ("id,7,9\n71,1,2\n84,3,4\n", "matrix", [[1, 2], [3, 4]], (("71", "84"), ("7", "9"))),
+        (",a,b,All\np,1,2,3\nAll,1,2,3\n", "matrix", [[1, 2]], (("p",), ("a", "b"))),
+        (
+            "1,-,.\nn.a.,2,\\N\n",
+            INCOMPLETE,
+            [[1, np.nan, np.nan], [np.nan, 2, np.nan]],
+            (None, None),
+        ),
+        ("#1.2\n1\t2\nName\tNote\t1\t2\n5\t7\t3\t4\n", "matrix", [[3, 4]], (("5",), ("1", "2"))),
+        ("#1.3\n1\t1\t0\t1\nid\ta\ndose\t9\ng\t3\n", "matrix", [[3]], (("g",), ("a",))),
+        ("1,5, 2\n3, 4,25\n", "matrix", [[1.5, 2], [3, 4.25]], (None, None)),
         ("1\n2.5\n", "vector", [1, 2.5], (None,)),
         ("1 2.5\n", "vector", [1, 2.5], (None,)),
         ("counts\n1\n2\n", "vector", [1, 2], (None,)),
@@ -129,15 +153,36 @@ def test_tables(load, text, kind, values, labels):
         ("1;2\n1.234;5\n", "matrix", "line 2: '1.234'.*decimal=", {"decimal": "comma"}, (2, 2)),
         ("1\t2\n1,234\t5\n", "matrix", "line 2: '1,234'.*decimal=", {"decimal": "point"}, (2, 2)),
         (
-            "Ratings of 2024\n1 1 5\n1 2 3\n",
+            "Results of 2024\n1 1 5\n1 2 3\n",
             INCOMPLETE,
             "line 1.*header=",
             {"header": "yes"},
             (1, 2),
         ),
-        ("a,b\nr,1\nTotal,1\n", "matrix", "line 3.*totals", {"labels": "yes"}, (2, 1)),
         ("user,item,a,b\n1,2,3,4\n", INCOMPLETE, "columns=", {"columns": "1,item,b"}, (1, 1)),
-        ("é,x\n1,2\n".encode("cp1252"), "matrix", "encoding=", {"encoding": "cp1252"}, (1, 2)),
+        ("user,item,time\n1,2,3\n", INCOMPLETE, "columns=", {"columns": "1,2,3"}, (1, 1)),
+        ("1,1,1600000000\n1,2,1600000009\n", INCOMPLETE, "columns=", {"columns": "1,2,3"}, (1, 2)),
+        (
+            "user,age,song,stars\n1,2,3,4\n1,2,4,5\n",
+            INCOMPLETE,
+            "columns=",
+            {"columns": "1,3,4"},
+            (1, 2),
+        ),
+        ("land,2021,2022\nfr,1,2\nde,3,1\n", "matrix", "header=", {"header": "yes"}, (2, 2)),
+        ("dose,.1,.5\nab,1,2\ncd,3,1\nef,1,1\n", "matrix", "header=", {"header": "yes"}, (3, 2)),
+        ("k,a,b\n7100,1,2\n7013,3,1\n7555,1,1\n", "matrix", "labels=", {"labels": "yes"}, (3, 2)),
+        ("id,Length,a,b\ng,70,1,2\n", "matrix", "drop=Length", {"drop": "Length"}, (1, 2)),
+        ("id,Length,a,b\ng,70,1,2\n", "matrix", "keep=Length", {"keep": "Length"}, (1, 3)),
+        ("id,p,sign,a,b\ng,.7,+,1,2\n", "matrix", "drop=p", {"drop": "p"}, (1, 2)),
+        (",a,b\np,1,2\nq,3,4\nAll,2,3\n", "matrix", "drop=All", {"drop": "All"}, (2, 2)),
+        (",a,b,Summe\np,1,2,3\nq,3,4,7\nr,1,0,1\n", "matrix", "Summe", {"drop": "Summe"}, (3, 2)),
+        ('u,1,5,"Up\nu,2,3,A"\n', INCOMPLETE, "line 1.*quotes=no", {"quotes": "no"}, (1, 2)),
+        ("ann 4,5\nbob 3,5\n", "vector", "delimiter=", {"decimal": "comma"}, (2,)),
+        ("x\n1,5\n2,25\n", "vector", "decimal=comma", {"decimal": "comma"}, (2,)),
+        ("1,5\n1,25\n", "vector", "decimal=comma", {"decimal": "comma"}, (2,)),
+        (CLEAN + "8,a,\n", INCOMPLETE, "line 5.*blanks=skip", {"blanks": "skip"}, (4, 2)),
+        ("1,2\n3,\n", "matrix", "line 2.*blanks=zero", {"blanks": "zero"}, (2, 2)),
     ],
 )
 def test_a_doubt_names_the_option_that_settles_it(load, text, kind, message, option, shape):
@@ -149,7 +194,7 @@ def test_a_doubt_names_the_option_that_settles_it(load, text, kind, message, opt
 @pytest.mark.parametrize(
     ("text", "kind", "message"),
     [
-        (CLEAN + "\n7,b,3\n", INCOMPLETE, r"lines 2 and 6 both give the pair \('7', 'b'\)"),
+        (CLEAN + "\n7,b,3\n", INCOMPLETE, r"line 2 and line 6 both give the pair \('7', 'b'\)"),
         (CLEAN + "8,a\n9,a,1\n", INCOMPLETE, "line 5 has 2 cells"),
         (CLEAN + "8,a,1,2\n", INCOMPLETE, "line 5 has 4 cells"),
         (CLEAN + "8,a,five\n", INCOMPLETE, "line 5: 'five'"),
@@ -169,6 +214,45 @@ def test_a_doubt_names_the_option_that_settles_it(load, text, kind, message, opt
 def test_no_row_is_dropped_or_merged(load, text, kind, message):
     with pytest.raises(InputError, match=message):
         load(text, kind)
+
+
+@pytest.mark.parametrize(("how", "value"), [("first", 0), ("last", 3), ("mean", 1.5), ("sum", 3)])
+def test_a_repeated_pair_is_settled_by_an_option(load, how, value):
+    table = load(CLEAN + "7,b,3\n", INCOMPLETE, repeats=how)
+    assert by_id(table) == {**RATINGS, ("7", "b"): value}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "cp1252"])
+def test_short_files_in_each_encoding(load, encoding):
+    assert load("é,€\n1,2\n".encode(encoding)).labels[1] == ("é", "€")
+
+
+def test_workbooks(tmp_path):
+    ratings = pd.DataFrame({"user": [7, 8], "item": ["007", "b"], "rating": [0.1, 2]})
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        ratings.to_excel(book, sheet_name="ratings", startrow=2, startcol=1)
+        pd.DataFrame({2021: [1 / 4, 2], 2022: [3, 4]}, ["p", "q"]).to_excel(
+            book, sheet_name="years"
+        )
+    with pytest.raises(InputError, match=r"ratings, years.*key="):
+        read(tmp_path / "a.xlsx")
+    assert by_id(read(tmp_path / "a.xlsx", key="ratings")) == {("7", "007"): 0.1, ("8", "b"): 2}
+    table = read(tmp_path / "a.xlsx", key="years")
+    assert table.values.tolist() == [[1 / 4, 3], [2, 4]] and table.labels[1] == ("2021", "2022")
+
+
+def test_matrix_market_numbers_are_read_whole(load):
+    head = "%%MatrixMarket matrix coordinate {} general\n% note\n1 1 1\n1 1 {}\n"
+    assert load(head.format("real", "1.5D+03"), name="a.mtx").values[0, 0] == 1500
+    for field, number in [("real", "1,5"), ("real", "2 3"), ("integer", "1.5"), ("pattern", "4")]:
+        with pytest.raises(InputError, match="line 4"):
+            load(head.format(field, number), name="a.mtx")
+
+
+def test_names_of_the_training_file_find_the_columns(tmp_path):
+    (tmp_path / "pairs").write_text("Stück,Hörer\nx,ann\ny,bob\n", "utf-8")
+    entries = read_pairs(tmp_path / "pairs", ReadOptions(names=("Hörer", "Stück", "Note")))
+    assert (entries.rows.labels, entries.columns.labels) == (("ann", "bob"), ("x", "y"))
 
 
 def test_what_is_not_data_is_noted(load):
@@ -244,9 +328,13 @@ def test_arrays_that_are_refused(tmp_path, load):
         read(tmp_path / "two.npz")
     assert read(tmp_path / "two.npz", "vector", key="Y").values.shape == (3,)
     twice = "%%MatrixMarket matrix coordinate real general\n2 2 2\n2 1 5\n2 1 3\n"
-    with pytest.raises(InputError, match=r"pair \(2, 1\)"):
+    with pytest.raises(InputError, match=r"pair \('2', '1'\)"):
         load(twice, name="twice.mtx")
-    for name in ("x.npy", "x.npz", "x.mat", "x.mtx", "x.parquet", "x.pkl", "x.csv.gz"):
+    assert load(twice, name="twice.mtx", repeats="mean").values[1, 0] == 4
+    sparse.save_npz(tmp_path / "padded.npz", sparse.bsr_array(np.eye(2), blocksize=(2, 2)))
+    with pytest.raises(InputError, match="BSR"):
+        read(tmp_path / "padded.npz", INCOMPLETE)
+    for name in ("x.xlsx", "x.npy", "x.npz", "x.mat", "x.mtx", "x.parquet", "x.pkl", "x.csv.gz"):
         with pytest.raises(InputError, match=name):
             load(b"not this format", name=name)
 

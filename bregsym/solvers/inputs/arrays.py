@@ -53,6 +53,16 @@ def stored(name: str, value: Any, dtype: DTypeLike) -> sparse.csr_array:
     return matrix
 
 
+def refuse_padding(name: str, value: Any) -> None:
+    """In an incomplete BSR matrix, the zeros that fill its blocks would count as observed."""
+    padded = sparse.issparse(value) and value.format == "bsr" and value.blocksize != (1, 1)
+    if padded and not value.data.all():
+        raise InputError(
+            f"{name} is a BSR matrix, whose zeros could be observed or could pad its blocks. Give "
+            "it as CSR or COO, after eliminate_zeros() if they are padding."
+        )
+
+
 def observed(array: Array) -> sparse.csr_array:
     """The entries of a dense matrix that are not NaN, zeros included."""
     known = ~np.isnan(array)

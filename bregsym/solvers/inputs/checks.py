@@ -66,6 +66,8 @@ def check_conditions(conditions: Iterable[Node], data: Mapping[str, Any], source
 
 
 def _datum(name: str, value: Any, kind: Declaration, dtype: DTypeLike) -> Any:
+    if kind.incomplete:
+        arrays.refuse_padding(name, value)
     if kind.ndim == 2 and sparse.issparse(value):
         value = arrays.stored(name, value, dtype)
     elif kind.ndim == 1 and kind.incomplete and sparse.issparse(value):
