@@ -11,13 +11,13 @@ from math import factorial
 from bregsym.checker.anchored.defined import positive_if
 from bregsym.checker.claim import InvalidProofError, Proof
 from bregsym.checker.univariate.balls import precise
-from bregsym.checker.univariate.library import Line
 from bregsym.checker.univariate.parameters import require_keys
 from bregsym.checker.univariate.pieces import Piece
 from bregsym.checker.univariate.reading import SplitError, UndefinedError
 from bregsym.checker.univariate.regions import Region
+from bregsym.checker.univariate.scalar import Line
+from bregsym.checker.univariate.substitutions import nonnegative
 from bregsym.checker.univariate.terms import Term, UndecidedError
-from bregsym.checker.univariate.views import nonnegative
 from bregsym.language.operations import ENTRYWISE
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
@@ -168,10 +168,10 @@ class _Bound:
             for piece in pieces:
                 weights = piece.values[1 : 1 + count]
                 for weight, rate in zip(weights, piece.values[1 + count :], strict=True):
-                    if piece.slope(weight) - weight * rate:
+                    if piece.derivative(weight) - weight * rate:
                         raise UndecidedError("a weight does not vary as its shape says")
                 self._nonnegative(line, piece, weights)
-                excess = sum(weights, -piece.slope(piece.slope(piece.values[0])))
+                excess = sum(weights, -piece.derivative(piece.derivative(piece.values[0])))
                 _require(line, excess, piece, "the weights bound the second derivative")
 
         self._run(self.scalar, [self.loss, *self.weights, *rates], 1 + count, test)
@@ -260,7 +260,7 @@ class _Bound:
 
 def even_derivative(piece: Piece) -> Term:
     """The derivative of the mean of the piece's first two formulas."""
-    return piece.slope(piece.values[0] + piece.values[1]) / 2
+    return piece.derivative(piece.values[0] + piece.values[1]) / 2
 
 
 def taylor_coefficients(piece: Piece, degree: int) -> Iterator[Term]:
@@ -268,4 +268,4 @@ def taylor_coefficients(piece: Piece, degree: int) -> Iterator[Term]:
     derivative = piece.values[0]
     for k in range(degree + 1):
         yield derivative / factorial(k)
-        derivative = piece.slope(derivative)
+        derivative = piece.derivative(derivative)
