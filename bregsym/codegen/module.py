@@ -4,13 +4,12 @@ import json
 import textwrap
 from typing import Any
 
-from bregsym.codegen.linker import link
+from bregsym.codegen.linker import WIDTH, imports, standalone
 from bregsym.codegen.seal import sealed
 from bregsym.codegen.section import Section
 from bregsym.language.problem import Problem
 from bregsym.solvers.contract import FORMAT
 
-_WIDTH = 100
 _BRACKETS = {"dict": ("{", "}"), "list": ("[", "]"), "tuple": ("(", ")")}
 
 
@@ -18,7 +17,6 @@ def assemble(problem: Problem, geometry: Section, others: list[Section]) -> str:
     """The source of the module. The same problem always gives the same text."""
     sections = [geometry, *others]
     code = "\n\n\n".join(section.code.strip() for section in sections)
-    imports, library = link(code)
     constants = {
         "FORMAT": FORMAT,
         "PROBLEM": problem.to_dict(),
@@ -28,23 +26,15 @@ def assemble(problem: Problem, geometry: Section, others: list[Section]) -> str:
     }
     head = [
         _docstring(problem, sections),
-        imports,
+        imports(code),
         "\n".join(assignment(name, value) for name, value in constants.items()),
     ]
-    parts = [
-        "\n\n".join(filter(None, head)),
-        library and f"{_banner('General routines')}\n\n{library}",
-        f"{_banner('This problem')}\n\n{code}",
-    ]
-    return sealed("\n\n\n".join(filter(None, parts)) + "\n")
+    source = sealed("\n\n".join(head) + f"\n\n\n{code}\n")
+    return standalone(source) if "\ndef piece_at(" in code else source  # It redefines a routine.
 
 
 def assignment(name: str, value: Any) -> str:
     return f"{name} = {_literal(value, len(name) + 3)}"
-
-
-def _banner(title: str) -> str:
-    return f"# {title} ".ljust(_WIDTH, "-")
 
 
 def _docstring(problem: Problem, sections: list[Section]) -> str:
@@ -59,7 +49,7 @@ def _docstring(problem: Problem, sections: list[Section]) -> str:
         " ".join(problem.title.split()).removesuffix(".") or "A Bregman proximal gradient solver"
     )
     paragraphs = [
-        textwrap.fill(f"{title}.", _WIDTH - 3),
+        textwrap.fill(f"{title}.", WIDTH - 3),
         "\n".join(f"    {label:<12}{row}" for label, row in rows.items() if row),
         *("\n".join(section.summary) for section in sections if section.summary),
     ]
@@ -83,6 +73,6 @@ def _literal(value: Any, used: int, indent: str = "") -> str:
         items = [_literal(item, len(inner), inner) for item in value]
     opening, closing = _BRACKETS[type(value).__name__]
     line = ", ".join(items) + ("," if isinstance(value, tuple) and len(items) == 1 else "")
-    if used + len(line) + 3 <= _WIDTH and "\n" not in line:
+    if used + len(line) + 3 <= WIDTH and "\n" not in line:
         return f"{opening}{line}{closing}"
     return "\n".join([opening, *(f"{inner}{item}," for item in items), indent + closing])

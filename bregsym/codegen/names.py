@@ -3,7 +3,7 @@
 import keyword
 import re
 
-from bregsym.codegen.linker import library_names
+from bregsym.codegen.linker import runtime_names
 from bregsym.language.problem import Problem
 
 RESERVED = frozenset(
@@ -25,7 +25,7 @@ class Names:
     """`names["lambda"]` is the identifier of a declared name; `fresh` makes the generator's own."""
 
     def __init__(self, problem: Problem) -> None:
-        self._taken = {*keyword.kwlist, *_BUILTINS, *RESERVED, *library_names(), "_"}
+        self._taken = {*keyword.kwlist, *_BUILTINS, *RESERVED, *runtime_names(), "_"}
         unsafe = {n for n in problem.declared if n in self._taken or n.startswith("_")}
         self._taken.update(problem.declared)
         self._own = {n: self.fresh(n) if n in unsafe else n for n in problem.declared}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Section:
     """Top-level `code`, the lines that it adds to the module's docstring, and the data it reads.
 
-    The code has no imports: it uses the library's names, and the linker brings them in.
+    The code has no imports: it uses the runtime's names, and the linker brings them in.
     """
 
     code: str

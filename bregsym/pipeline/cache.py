@@ -2,28 +2,15 @@
 
 import hashlib
 import json
-import os
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from bregsym.files import write_atomically
+from bregsym.folders import cache_folder as folder
 
 PACKAGE = Path(__file__).resolve().parents[1]
-_MAKERS = ("language", "model", "checker", "prover", "steps", "codegen", "runtime", "pipeline")
-
-
-def folder(kind: str) -> Path:
-    """The folder for one kind of entry, under $BREGSYM_CACHE or the user's cache folder."""
-    root = os.environ.get("BREGSYM_CACHE") or platformdirs.user_cache_dir("bregsym")
-    path = Path(root).resolve() / kind
-    try:
-        path.mkdir(parents=True, exist_ok=True, mode=0o700)
-    except OSError as error:
-        raise OSError(f"{error}. Set BREGSYM_CACHE to a folder that you can write.") from None
-    return path
 
 
 def shipped() -> Path:
@@ -39,9 +26,9 @@ def digest(content: Any) -> str:
 
 @cache
 def code_version() -> str:
-    """Changes whenever the code that proves, derives or generates does."""
-    total = hashlib.sha256()
-    for path in sorted(path for stage in _MAKERS for path in (PACKAGE / stage).rglob("*.py")):
+    """Changes with any file of the package or of `generated/`, and with SymPy's version."""
+    total = hashlib.sha256(version("sympy").encode())
+    for path in sorted({*PACKAGE.rglob("*.py"), *shipped().glob("*/*.*")}):
         total.update(path.read_bytes())
     return total.hexdigest()
 

@@ -1,9 +1,11 @@
 """From a problem to its step, its module and a loaded solver."""
 
+import ast
 import re
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from bregsym.codegen.seal import MARK, is_pristine
@@ -32,7 +34,8 @@ def generate(
 ) -> Solver:
     """The solver of `problem`: derived, written and tested once, and from then on cached.
 
-    `out` gets a copy of the module. `extras` names further classes that some methods need.
+    `out` gets a copy of the module that needs no bregsym. `extras` names further classes that some
+    methods need.
     """
     if out is not None:
         _check_out(Path(out))
@@ -43,7 +46,9 @@ def generate(
         cache.keep("sources", key, source)
     module = install(source)
     if out is not None:
-        write_atomically(Path(out), source.encode())
+        from bregsym.codegen.linker import standalone
+
+        write_atomically(Path(out), standalone(source).encode())
     return Solver(module, Path(out or str(module.__file__)), True)
 
 
@@ -76,7 +81,11 @@ def write_source(problem: Problem, extras: Iterable[str] = ()) -> str:
 
 
 def load_solver(path: str | PathLike[str]) -> Solver:
-    """The solver in a generated module. This runs the file, so load only what you trust."""
+    """The solver in a generated module. This runs the file, so load only what you trust.
+
+    A module of an older format is generated again from the problem that it holds, unless it was
+    edited. Then it runs as it is.
+    """
     path = Path(path)
     try:
         source = path.read_text(encoding="utf-8-sig")
@@ -85,17 +94,27 @@ def load_solver(path: str | PathLike[str]) -> Solver:
     version = re.search(r"^FORMAT = ([0-9]{1,9})$", source, re.MULTILINE)
     if MARK not in source or not version:
         raise InputError(f"{path} is not a module that `bregsym generate` wrote.")
-    if int(version[1]) != FORMAT:
+    if not 1 <= int(version[1]) <= FORMAT:
         raise InputError(
-            f"{path} has format {version[1]}, and this bregsym reads format {FORMAT}. "
+            f"{path} has format {version[1]}, and this bregsym reads 1 to {FORMAT}. "
             "Upgrade bregsym, or generate the module again."
         )
+    if int(version[1]) < FORMAT and is_pristine(source):
+        return Solver(_generated_again(source), path)
     try:
         module = install(source)
         module.Geometry  # noqa: B018
     except Exception as error:
         raise InputError(f"{path} is damaged ({error}). Generate it again.") from error
     return Solver(module, path, is_pristine(source))
+
+
+def _generated_again(source: str) -> ModuleType:
+    body = ast.parse(source).body
+    constants = {ast.unparse(n.targets[0]): n.value for n in body if isinstance(n, ast.Assign)}
+    classes = {node.name.lower() for node in body if isinstance(node, ast.ClassDef)}
+    problem = Problem(**ast.literal_eval(constants["PROBLEM"]))
+    return generate(problem, extras=classes & {"batches", "blocks", "proxes"}).module
 
 
 def _check_out(path: Path) -> None:

@@ -1,6 +1,5 @@
 """Generated modules on disk: their place in the cache, and importing them."""
 
-import pickle
 import sys
 import threading
 from pathlib import Path
@@ -11,7 +10,6 @@ from bregsym.files import write_atomically
 from bregsym.language.problem import Problem
 from bregsym.pipeline import cache
 
-_END_OF_PICKLE = pickle.MEMOIZE + pickle.STOP
 _importing = threading.Lock()
 
 
@@ -25,11 +23,7 @@ def shipped_source(problem: Problem) -> str | None:
 
 
 def install(source: str) -> ModuleType:
-    """Imports `source` from a cached file that is named by its content.
-
-    Numba trusts a file's name and date. A name that changes with the content keeps
-    it from running stale code, and gives Numba a writable folder for what it compiles.
-    """
+    """Imports `source` from a cached file that is named by its content."""
     name = f"bregsym_{cache.digest(source)}"
     path = cache.folder("modules") / f"{name}.py"
     with _importing:
@@ -41,7 +35,8 @@ def install(source: str) -> ModuleType:
 
 
 def _import(name: str, path: Path, source: str) -> None:
-    _drop_damaged_machine_code(path)
+    from bregsym.runtime.caching import keep_compiled
+
     module = ModuleType(name)
     module.__file__ = str(path)
     sys.modules[name] = module  # Numba finds the module of cached code by name.
@@ -50,10 +45,6 @@ def _import(name: str, path: Path, source: str) -> None:
     except BaseException:
         del sys.modules[name]
         raise
-
-
-def _drop_damaged_machine_code(path: Path) -> None:
-    """Numba fails on a cache file that was cut short, and compiles again if it is missing."""
-    for file in path.with_name("__pycache__").glob(f"{path.stem}.*.nb[ic]"):
-        if not file.read_bytes().endswith(_END_OF_PICKLE):
-            file.unlink(missing_ok=True)
+    for value in vars(module).values():
+        if getattr(value, "__module__", None) == name:
+            keep_compiled(value)  # A module that stands alone comes with Numba's own cache.

@@ -1,1 +1,1 @@
-"""What generated modules import. It needs NumPy, SciPy and Numba, and nothing else of bregsym."""
+"""What generated modules import. Its routines need NumPy, SciPy and Numba only."""

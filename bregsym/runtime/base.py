@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from bregsym.runtime.caching import njit
 
 Array = np.ndarray[Any, Any]
 

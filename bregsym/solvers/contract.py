@@ -1,8 +1,8 @@
-"""What a generated module offers: format 1.
+"""What a generated module offers: format 2.
 
 Constants:
 
-- `FORMAT`: 1.
+- `FORMAT`: 2. An edited module of format 1 runs too, and has only what that format had.
 - `PROBLEM`: the keys of its problem file, with the kernel written out.
 - `SHAPES`: for each block and datum, the names of its dimensions, as `Problem.shapes` has them.
 - `BLOCKS`: the variables' names. A *point* is one flat array with the blocks in this order, each
@@ -24,7 +24,7 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-FORMAT = 1
+FORMAT = 2
 Array = NDArray[Any]
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from bregsym.codegen.constants import assign_constants
-from bregsym.codegen.linker import link
+from bregsym.codegen.linker import imports
 from bregsym.codegen.names import Names
 from bregsym.language.numeric import dense, evaluate
 from bregsym.runtime.spectral import opnorm_bound, spectral_norm
@@ -26,7 +26,7 @@ def assigned(problem, formulas):
     """A function from data to the values of `formulas`."""
     nodes = {f"c{k}": problem.parse(formula) for k, formula in enumerate(formulas)}
     code = "\n".join(assign_constants(problem, Names(problem), nodes))
-    program = compile("\n".join([*link(code), code]), "constants", "exec")
+    program = compile("\n".join([imports(code), code]), "constants", "exec")
 
     def run(data, sizes, dtype=np.float64, tight=True):
         exec(program, scope := {"data": data, "sizes": sizes, "dtype": dtype, "tight": tight})

@@ -64,17 +64,20 @@ def test_a_new_formula_under_an_old_name_runs_the_new_code(tmp_path):
 
 
 def test_a_module_runs_without_bregsym_or_sympy(tmp_path):
-    bregsym.generate(ridge(), tmp_path / "solver.py")
+    bregsym.generate(ridge(smooth="sum(log(1 + exp(x)))"), tmp_path / "solver.py")
     script = """
 import sys, numpy as np
 sys.modules.update(bregsym=None, sympy=None)
 sys.path.insert(0, sys.argv[1])
 import solver
-out = np.empty(1)
-solver.Geometry({"lam": 2.0}, {"n1": 1}, np.float64).step(np.array([-12.0]), 1.0, out)
-print(out[0])
+out, arguments = np.empty(1), ({"lam": 2.0}, {"n1": 1}, np.float64)
+solver.Geometry(*arguments).step(np.array([-12.0]), 1.0, out)
+print((float(out[0]), solver.Objective(*arguments).value(out)))
 """
-    assert finish(start(script, tmp_path)) == pytest.approx(4)
+    assert finish(start(script, tmp_path)) == pytest.approx((4, np.logaddexp(0, 4)))
+    own, routines = (tmp_path / "solver.py").read_text().split("# General routines")
+    assert "class Geometry" in own and "class Objective" in own and own.count("\n") < 150
+    assert "class Layout" in routines and "def spectral_norm" not in routines
 
 
 def test_a_file_that_is_not_ours_or_was_edited_is_kept(tmp_path):
@@ -91,7 +94,7 @@ def test_a_file_that_is_not_ours_or_was_edited_is_kept(tmp_path):
     ("edit", "message"),
     [
         (lambda text: "raise SystemExit", "not a module"),
-        (lambda text: text.replace("FORMAT = 1", "FORMAT = 7"), "format 7"),
+        (lambda text: text.replace("FORMAT = 2", "FORMAT = 7"), "format 7"),
         (lambda text: text[: len(text) // 2], "damaged"),
     ],
 )

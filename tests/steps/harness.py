@@ -6,6 +6,7 @@ from unittest import mock
 
 import numpy as np
 
+from bregsym.codegen.linker import standalone
 from bregsym.errors import InputError
 from bregsym.language.numeric import evaluate, holds
 from bregsym.language.parser import parse_conditions, parse_formula
@@ -56,7 +57,7 @@ def _source(problem):
 def interpreted(problem):
     module = ModuleType("interpreted")
     with mock.patch("numba.njit", _uncompiled):
-        exec(compile(_source(problem), "<generated>", "exec"), vars(module))
+        exec(compile(standalone(_source(problem)), "<generated>", "exec"), vars(module))
     return module
 
 

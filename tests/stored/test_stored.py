@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from bregsym import Problem, check
+from bregsym import Problem, check, load_solver, solve
 from bregsym.data import saved
 
 FIRST = Path(__file__).with_name("format-1")
@@ -27,3 +28,15 @@ def test_a_result_still_loads_with_its_ids():
     model = run.result.x["U"] @ run.result.x["Z"]
     assert model[users.index("=bo"), items.index("7")] == pytest.approx(4, abs=1e-3)
     assert model[users.index("cy"), items.index("007")] == pytest.approx(3, abs=1e-3)
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_module_still_solves_and_an_edit_to_it_counts(tmp_path, edited):
+    source = (FIRST / "completion_solver.py").read_text(encoding="utf-8")
+    edit = ('lam = float(data["lam"])', 'lam = 2 * float(data["lam"])')
+    (tmp_path / "old.py").write_text(source.replace(*edit) if edited else source, encoding="utf-8")
+    solver, A = load_solver(tmp_path / "old.py"), np.outer([3.0, 4.0], [0.6, 0.8])
+    result = solve(solver, {"A": A, "lam": 1.0}, rank=1, method="bpg-lbfgs")
+    # The weight comes off the one singular value, which is 5.
+    assert result.x["U"] @ result.x["Z"] == pytest.approx(A * (3 if edited else 4) / 5, rel=1e-4)
+    assert result.proved == solver.pristine != edited

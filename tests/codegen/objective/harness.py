@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from bregsym.codegen.linker import link
+from bregsym.codegen.linker import imports
 from bregsym.codegen.names import Names
 from bregsym.codegen.objective.emit import emit_objective
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
 from bregsym.pipeline.cache import digest
-from bregsym.runtime.base import Layout
 
 VARIABLES = {
     **dict.fromkeys(("U", "Z", "V", "W", "P", "Q"), "matrix"),
@@ -47,8 +46,7 @@ def problem_of(smooth):
 
 def source_of(problem):
     code = emit_objective(problem, Names(problem)).code
-    imports, library = link(code)
-    return f"{imports}\n\n{library}\n\n\n{code}"
+    return f"{imports(code)}\n\n\n{code}"
 
 
 def write(problem):
@@ -72,11 +70,9 @@ def compiled(problem):
 @cache
 def interpreted(problem):
     """The generated class with its own loops left to Python, which saves compiling each."""
-    scope = {}
-    for name in ("scalars", "arrays", "spectral", "chain", "dense_fit", "linear_fit", "observed"):
-        scope |= vars(importlib.import_module(f"bregsym.codegen.library.{name}"))
+    code, scope = emit_objective(problem, Names(problem)).code, {}
+    exec(imports(code), scope)
     scope |= {
-        "Layout": Layout,
         "jit": lambda function: function,
         "fast": np.errstate(all="ignore"),
         "zero_row": lambda matrix, _: np.zeros(matrix.shape[1]),
@@ -87,7 +83,7 @@ def interpreted(problem):
         "row_dot": np.dot,
         "row_axpy": lambda scale, x, y: scale * x + y,
     }
-    exec(emit_objective(problem, Names(problem)).code, scope)
+    exec(code, scope)
     return scope["Objective"]
 
 

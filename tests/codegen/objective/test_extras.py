@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from bregsym import Problem
-from bregsym.codegen.linker import link
+from bregsym.codegen.linker import imports
 from bregsym.codegen.names import Names
 from bregsym.codegen.objective.batches import emit_batches
 from bregsym.codegen.objective.blocks import emit_blocks
@@ -30,7 +30,7 @@ class Instance:
         self.problem = problem = Problem(smooth=smooth, variables=variables, data=kinds)
         names, random = Names(problem), np.random.default_rng(0)
         code = "\n\n".join(emit(problem, names).code for emit in emitters)
-        self.module = install("\n\n".join([*link(code), f"BLOCKS = {tuple(variables)}", code]))
+        self.module = install("\n\n".join([imports(code), f"BLOCKS = {tuple(variables)}", code]))
         dimensions = sorted({d for shape in problem.shapes.values() for d in shape})
         self.sizes = {d: 3 + k % 3 for k, d in enumerate(dimensions)}
         self.data = {}
