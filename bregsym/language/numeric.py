@@ -1,7 +1,16 @@
-"""The floating-point value of a tree, in plain NumPy. Sparse data stay sparse where they can."""
+"""The floating-point value of a tree, in plain NumPy. Sparse data stay sparse where they can.
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+A large matrix is not formed in order to be summed or multiplied. A formula of an incomplete matrix
+costs its observed entries. One of a sparse matrix costs its stored entries, if what is left at the
+zeros is linear in a product or is its square. Any other is evaluated a few rows at a time.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from fractions import Fraction
+from itertools import chain
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -11,15 +20,18 @@ from bregsym.language.operations import (
     BY_COLUMN,
     BY_ROW,
     ENTRYWISE,
+    SHAPE_ONLY,
     UnknownOperationError,
     operation,
 )
-from bregsym.language.tree import Mask, Node
+from bregsym.language.tree import Mask, Node, entrywise
 
 Index = tuple[Any, ...]
-"""Coordinates of entries: one array of positions for each axis."""
+"""Coordinates of entries: one array of positions for each axis. Two slices give a block."""
 
-_CHUNK = 1 << 16
+_CHUNK, _LARGE = 1 << 13, 1 << 20
+_ZERO, _TWO = Node("number"), Node("number", value=Fraction(2))
+_SUMS = ("sum", "mean", "rowsums", "colsums")
 _ENTRYWISE: dict[str, Callable[..., Any]] = {
     **{name: operation(name).evaluate for name in ENTRYWISE},
     "*": lambda a, b: np.where(((a == 0) & np.isinf(b)) | (np.isinf(a) & (b == 0)), 0.0, a * b),
@@ -46,97 +58,201 @@ def evaluate(
     exists on a mask is returned with 0 elsewhere. Inside `at(...)`, the values in `anchor` replace
     those in `values`.
     """
+    if node.anchored:
+        moved = {name: f"at({name})" for name in anchor or {}}
+        values = {**values, **{moved[name]: value for name, value in (anchor or {}).items()}}
+        node = _without_anchors(node, moved)
     with np.errstate(all="ignore"):
-        value = _Evaluator(values, opnorm, anchor).whole(node)
+        value = _Evaluator(values, opnorm).whole(node)
     return value if node.shape else float(value)
 
 
 def entries(node: Node, values: Mapping[str, Any], index: Index) -> Any:
     """The entries of `node` at `index`. A product of factors is not formed whole."""
     with np.errstate(all="ignore"):
-        return _Evaluator(values, _opnorm).at(node, index)
+        return _Evaluator(values, _opnorm).at(_without_anchors(node, {}), index)
 
 
 def holds(condition: Node, values: Mapping[str, Any], slack: float = 0) -> bool:
     """Whether a comparison holds at every entry, when its sides may be off by `slack`."""
-    gap = Node("-", condition.args, shape=condition.shape, mask=condition.mask)
+    difference = _without_anchors(entrywise("-", *condition.args), {})
+    bound = {"<": slack, ">": -slack, "=": 0, "!": 0}[condition.op[0]]
+
+    def passes(flat: Any) -> Any:
+        return abs(flat) <= slack if condition.op == "==" else _ENTRYWISE[condition.op](flat, bound)
+
     with np.errstate(all="ignore"):
-        gaps, zeros = _Evaluator(values, _opnorm).listed(gap)
-    gaps = np.append(gaps, 0.0) if zeros else gaps
-    compare = _ENTRYWISE[condition.op]
-    if condition.op == "==":
-        return bool(np.all(abs(gaps) <= slack))
-    return bool(np.all(compare(gaps, {"<": slack, ">": -slack, "!": 0}[condition.op[0]])))
+        parts = _Evaluator(values, _opnorm).listed(difference)
+        return all(np.all(passes(flat)) and (not zeros or passes(0.0)) for flat, zeros in parts)
 
 
-@dataclass
+def _without_anchors(node: Node, moved: Mapping[str, str], inside: bool = False) -> Node:
+    """The tree with each `at(e)` as `e`, in which the names in `moved` are changed."""
+    if node.op == "at":
+        return _without_anchors(node.args[0], moved, inside=True)
+    if not (inside or node.anchored):
+        return node
+    args = tuple(_without_anchors(arg, moved, inside) for arg in node.args)
+    return replace(node, args=args, name=moved.get(node.name, node.name))
+
+
+def _remembered(method: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Keeps results for one evaluation. A tree is known by identity, since hashing walks it."""
+
+    def remembering(self: Any, argument: Any) -> Any:
+        key = (method, id(argument) if isinstance(argument, Node) else argument)
+        if key not in self.known:
+            self.known[key] = method(self, argument), argument
+        return self.known[key][0]
+
+    return remembering
+
+
 class _Evaluator:
-    values: Mapping[str, Any]
-    opnorm: Callable[[Any], float]
-    anchor: Mapping[str, Any] | None = None
-
-    def anchored(self) -> "_Evaluator":
-        return _Evaluator({**self.values, **(self.anchor or {})}, self.opnorm)
+    def __init__(self, values: Mapping[str, Any], opnorm: Callable[[Any], float]) -> None:
+        self.values, self.opnorm = values, opnorm
+        self.known: dict[Any, tuple[Any, Any]] = {}
 
     def whole(self, node: Node) -> Any:
+        return self._whole(node) if node.shape else self.scalar(node)
+
+    @_remembered
+    def scalar(self, node: Node) -> Any:
+        return self._whole(node)
+
+    def _whole(self, node: Node) -> Any:
         if node.rational is not None:
             return np.float64(_nearest(node.rational))
-        if node.op == "name" and not node.mask:
+        if (stored := self.stored(node)) is not None:
+            return stored if len(node.shape) == 2 else stored.toarray()
+        if node.op == "name":
             return self.given(node.name)
-        if node.op == "at":
-            return self.anchored().whole(node.args[0])
-        if mask := node.args[0].mask if node.op == "observed" else node.mask:
-            index, shape = self.observed(mask)
-            found = self.at(node, index) if node.mask else np.ones(len(index[0]))
-            stored = sparse.coo_array((found, index), shape=shape)
-            return stored.tocsr() if len(shape) == 2 else stored.toarray()
         if node.op in ENTRYWISE:
-            return _entrywise(_ENTRYWISE[node.op], [self.whole(arg) for arg in node.args])
-        if node.op in ("sum", "mean", "nnz", "size", "min", "max"):
-            return _reduce(node.op, *self.listed(node.args[0]))
+            return _ENTRYWISE[node.op](*(dense(self.whole(arg)) for arg in node.args))
         if node.op == "norm":
-            return _norm(np.array([_norm(self.listed(arg)[0]) for arg in node.args]))
+            return _norm(np.array([self.norm(arg) for arg in node.args]))
+        if node.args and (value := self.of_large(node)) is not None:
+            return value
+        if node.op in ("sum", "mean", "nnz", "size", "min", "max"):
+            return _reduce(node.op, self.listed(node.args[0]))
         return self.matrix_function(node.op, *(self.whole(arg) for arg in node.args))
 
+    @_remembered
     def given(self, name: str) -> Any:
         value = self.values[name]
         if sparse.issparse(value):
             return sparse.csr_array(value, dtype=float)
         return np.asarray(value, dtype=float)
 
-    def observed(self, mask: Mask) -> tuple[Index, tuple[int, ...]]:
-        value = self.given(mask.name)
-        index = value.tocoo().coords if sparse.issparse(value) else np.nonzero(~np.isnan(value))
-        return (index[::-1], value.shape[::-1]) if mask.transposed else (index, value.shape)
+    def size(self, node: Node) -> tuple[int, ...]:
+        names = (part for part in node.walk() if part.op == "name")
+        pairs = (zip(part.shape, self.given(part.name).shape, strict=False) for part in names)
+        lengths = dict(chain.from_iterable(pairs))
+        return tuple(lengths.get(dimension, 1) for dimension in node.shape)
 
-    def listed(self, node: Node) -> tuple[Any, int]:
-        """The entries that exist, as a flat array and a count of further zeros."""
+    @_remembered
+    def observed(self, mask: Mask) -> Index:
+        """The observed entries of an incomplete datum, or the stored ones of a sparse one."""
+        if mask.transposed:
+            return self.observed(Mask(mask.name))[::-1]
+        value = self.given(mask.name)
+        return value.tocoo().coords if sparse.issparse(value) else np.nonzero(~np.isnan(value))
+
+    @_remembered
+    def stored(self, node: Node) -> Any:
+        """The value as a sparse array, if it is 0 off the stored or observed entries of data."""
+        if mask := node.args[0].mask if node.op == "observed" else node.mask:
+            index = self.observed(mask)
+            found = self.at(node, index) if node.mask else np.ones(len(index[0]))
+            return _sparse(found, index, self.size(node))
+        if len(node.shape) < 2:
+            return None
+        if node.op == "name":
+            return value if sparse.issparse(value := self.given(node.name)) else None
+        if node.op in ("T", "@") and all(self.stored(arg) is not None for arg in node.args):
+            return self.matrix_function(node.op, *map(self.stored, node.args)).tocsr()
+        if node.op in ENTRYWISE and (index := self.pattern(node)) and self.is_zero(self.rest(node)):
+            return _sparse(self.at(node, index), index, self.size(node))
+        return None
+
+    def pattern(self, node: Node) -> Index:
+        """The entries at which some sparse operand of an entrywise formula is stored."""
+        leaves = [leaf for leaf in _operands(node) if self.stored(leaf) is not None]
+        if len(leaves) == 1 and leaves[0].op == "name":
+            return self.observed(Mask(leaves[0].name))
+        sizes = [abs(self.stored(leaf)) for leaf in leaves]
+        return sum(sizes[1:], sizes[0]).tocoo().coords if sizes else ()
+
+    def rest(self, node: Node) -> Node:
+        """What an entrywise formula is off its pattern, where 0 times or over anything is 0."""
+        if node.op not in ENTRYWISE or not node.shape:
+            return node if self.stored(node) is None else _ZERO
+        args = [self.rest(arg) for arg in node.args]
+        if node.op == "where" and not args[0].shape:
+            return args[1] if self.whole(args[0]) else args[2]
+        if node.op not in ("+", "-", "*", "/") or not any(arg.shape for arg in args):
+            return entrywise(node.op, *args)
+        match node.op, *map(self.is_zero, args):
+            case ("*", _, True) | ("*" | "/", True, _):
+                return _ZERO
+            case "+" | "-", _, True:
+                return args[0]
+            case "+" | "-", True, _:
+                return args[1] if node.op == "+" else entrywise("neg", args[1])
+        return entrywise(node.op, *args)
+
+    def is_zero(self, node: Node) -> bool:
+        return not node.shape and bool(self.whole(node) == 0)
+
+    def is_large(self, node: Node) -> bool:
+        """Whether the node is a dense matrix that is better not formed."""
+        lazy = len(node.shape) == 2 and node.op != "name" and self.stored(node) is None
+        return lazy and math.prod(self.size(node)) > _LARGE
+
+    def listed(self, node: Node) -> Iterator[tuple[Any, int]]:
+        """The entries that exist, in parts: each a flat array and a count of further zeros."""
         if node.mask:
-            return self.at(node, self.observed(node.mask)[0]), 0
-        value = self.whole(node)
-        if sparse.issparse(value):
-            return value.data, value.shape[0] * value.shape[1] - value.nnz
-        return np.ravel(value), 0
+            yield self.at(node, self.observed(node.mask)), 0
+        elif self.is_large(node):
+            yield from ((np.ravel(block), 0) for _, block in self.blocks(node))
+        elif sparse.issparse(value := self.whole(node)):
+            yield value.data, math.prod(value.shape) - value.nnz
+        else:
+            yield np.ravel(value), 0
+
+    def blocks(self, node: Node) -> Iterator[tuple[slice, Any]]:
+        """A matrix, a few rows at a time."""
+        rows, columns = self.size(node)
+        step = max(_LARGE // columns, 1)
+        for part in (slice(start, start + step) for start in range(0, rows, step)):
+            yield part, self.at(node, (part, slice(None)))
 
     def at(self, node: Node, index: Index) -> Any:
         if not node.shape:
             return self.whole(node)
-        if not len(index[0]):
+        is_block = isinstance(index[0], slice)
+        if not (is_block or len(index[0])):
             return np.zeros(0)
+        if is_block and (stored := self.stored(node)) is not None:
+            return stored[index].toarray()
         if node.op in ENTRYWISE:
             return _ENTRYWISE[node.op](*(self.at(arg, index) for arg in node.args))
-        if node.op == "at":
-            return self.anchored().at(node.args[0], index)
         if node.op == "T":
-            return self.at(node.args[0], index[::-1])
-        if node.op == "outer":
-            return self.whole(node.args[0])[index[0]] * self.whole(node.args[1])[index[1]]
-        if node.op == "@" and len(node.shape) == 2:
-            return _product_at(*self.narrowest(node), index)
-        return (self.given(node.name) if node.op == "name" else self.whole(node))[index]
+            return self.at(node.args[0], index[::-1]).T
+        if node.op in ("@", "outer") and len(node.shape) == 2 and self.stored(node) is None:
+            left, right = self.narrowest(node)
+            return left[index[0]] @ right[:, index[1]] if is_block else _at(left, right, index)
+        if node.op != "name":
+            return self.whole(node)[index]
+        value = self.given(node.name)
+        own = sparse.issparse(value) and all(map(is_, index, self.observed(Mask(node.name))))
+        return value.data if own else value[index]
 
+    @_remembered
     def narrowest(self, product: Node) -> tuple[Any, Any]:
         """A product of matrices as two factors, split at its narrowest inner dimension."""
+        if product.op == "outer":
+            return self.whole(product.args[0])[:, None], self.whole(product.args[1])[None]
         factors = [self.whole(factor) for factor in _factors(product)]
         cut = min(range(1, len(factors)), key=lambda k: factors[k].shape[0])
         left, right = factors[cut - 1], factors[cut]
@@ -145,6 +261,83 @@ class _Evaluator:
         for factor in factors[cut + 1 :]:
             right = right @ factor
         return dense(left), dense(right)
+
+    def of_large(self, node: Node) -> Any:
+        """A sum over a large matrix or a product with one, or None for any other node."""
+        first, last = node.args[0], node.args[-1]
+        if node.op == "@":
+            excess = math.prod(self.size(first)) - math.prod(self.size(last))
+            if excess > 0 and self.is_large(first):
+                return self.times(first, dense(self.whole(last)), False)
+            if excess < 0 and self.is_large(last):
+                return self.times(last, dense(self.whole(first)).T, True).T
+        if node.op not in (*_SUMS, "rownorms", "colnorms", *SHAPE_ONLY) or not self.is_large(first):
+            return None
+        if node.op in SHAPE_ONLY:
+            ones = np.broadcast_to(1.0, self.size(first))
+            return ones if node.op == "ones" else self.matrix_function(node.op, ones)
+        size, turned = self.size(first), node.op in BY_COLUMN
+        summand = first if node.op in _SUMS else entrywise("**", first, _TWO)
+        sums = self.times(summand, np.ones(size[not turned]), turned)
+        if node.shape:
+            return sums if node.op in _SUMS else np.sqrt(np.maximum(sums, 0))
+        return sums.sum() / (math.prod(size) if node.op == "mean" else 1)
+
+    def norm(self, node: Node) -> Any:
+        if self.is_large(node):
+            squares = self.whole(Node("sum", (entrywise("**", node, _TWO),)))
+            if 1e-280 < squares < np.inf:
+                return np.sqrt(squares)
+        return _norm(np.array([_norm(flat) for flat, _ in self.listed(node)]))
+
+    def times(self, node: Node, other: Any, turned: bool) -> Any:
+        """`node @ other`, or `node.T @ other`, in memory that is linear in the operands."""
+        if node.op == "T":
+            return self.times(node.args[0], other, not turned)
+        if node.op == "@":
+            for factor in node.args[:: 1 if turned else -1]:
+                other = self.times(factor, other, turned)
+            return other
+        if not self.is_large(node):
+            return (self.whole(node).T if turned else self.whole(node)) @ other
+        if (found := self.by_structure(node, other, turned)) is not None:
+            return found
+        if turned:
+            return sum(block.T @ other[rows] for rows, block in self.blocks(node))
+        return np.concatenate([block @ other for _, block in self.blocks(node)])
+
+    def by_structure(self, node: Node, other: Any, turned: bool) -> Any:
+        """`times` in less time than a pass over all entries takes, or else None."""
+        size = self.size(node)
+
+        def part(term: Node) -> Any:
+            if term.shape:
+                return self.times(term, other, turned)
+            return np.multiply.outer(np.full(size[turned], self.whole(term)), other.sum(axis=0))
+
+        if node.op in ENTRYWISE and (index := self.pattern(node)):
+            rest = self.rest(node)
+            change = _sparse(self.at(node, index) - self.at(rest, index), index, size)
+            total = (background := part(rest)) + (change.T if turned else change) @ other
+            accurate = np.isfinite(total).all() and abs(total).max() >= 1e-4 * abs(background).max()
+            return total if accurate else None
+        match node.op, node.args:
+            case "neg" | "+" | "-", _:
+                return _ENTRYWISE[node.op](*map(part, node.args))
+            case ("*", [scale, a]) | ("*" | "/", [a, scale]) if not scale.shape:
+                return _ENTRYWISE[node.op](part(a), self.whole(scale))
+            case "abs" | "**", [Node(op="neg", args=[a]), *exponent] if exponent in ([], [_TWO]):
+                return part(entrywise(node.op, a, *exponent))
+            case "abs", [Node(op="@") as a] if all(f.min() >= 0 for f in self.narrowest(a)):
+                return part(a)
+            case "**", [Node(op="@") as a, exponent] if exponent == _TWO and other.ndim == 1:
+                left, right = self.narrowest(a)
+                left, right = (right.T, left.T) if turned else (left, right)
+                return np.vecdot(left @ ((right * other) @ right.T), left)
+            case "outer", _:
+                first, second = map(self.whole, node.args[:: -1 if turned else 1])
+                return np.multiply.outer(first, second @ other)
+        return None
 
     def matrix_function(self, op: str, *args: Any) -> Any:
         if op in (*BY_ROW, *BY_COLUMN):
@@ -160,6 +353,7 @@ class _Evaluator:
             "eye": lambda m: np.eye(m.shape[0]),
             "ones": lambda v: np.ones(v.shape),
             "trace": lambda m: m.trace(),
+            "size": lambda m: float(math.prod(m.shape)),
             "nrows": lambda m: float(m.shape[0]),
             "ncols": lambda m: float(m.shape[1]),
             "opnorm": self.opnorm,
@@ -193,25 +387,28 @@ def _singular_values(matrix: Any) -> Any:
     return np.where(values > 8 * max(matrix.shape) * np.finfo(float).eps * values[0], values, 0.0)
 
 
-def _reduce(op: str, flat: Any, zeros: int) -> Any:
+def _reduce(op: str, parts: Iterable[tuple[Any, int]]) -> Any:
+    function = {"min": np.min, "max": np.max, "nnz": np.count_nonzero}.get(op, np.sum)
+    found, size = [], np.float64(0)
+    for flat, zeros in parts:
+        found += [function(flat)] if flat.size else []
+        found += [0.0] * bool(zeros)
+        size += flat.size + zeros
     if op in ("min", "max"):
-        extreme = np.append(flat, 0.0) if zeros else flat
-        return getattr(np, op)(extreme) if extreme.size else np.nan
-    if op == "nnz":
-        return np.float64(np.count_nonzero(flat))
-    size = np.float64(flat.size + zeros)
-    return size if op == "size" else flat.sum() / (size if op == "mean" else 1)
+        return function(found) if found else np.nan
+    return size if op == "size" else np.sum(found, dtype=float) / (size if op == "mean" else 1)
 
 
-def _entrywise(function: Callable[..., Any], args: list[Any]) -> Any:
-    arrays = [arg for arg in args if np.ndim(arg)]
-    if arrays and all(map(sparse.issparse, arrays)):
-        fill = function(*(np.float64(0) if np.ndim(arg) else arg for arg in args))
-        pattern = sum(map(abs, arrays[1:]), abs(arrays[0])).tocoo()
-        if fill == 0 and pattern.nnz:
-            stored = (sparse.csr_array(a)[pattern.coords] if np.ndim(a) else a for a in args)
-            return sparse.csr_array((function(*stored), pattern.coords), shape=pattern.shape)
-    return function(*map(dense, args))
+def _sparse(values: Any, index: Index, size: tuple[int, ...]) -> Any:
+    stored = sparse.coo_array((values, index), shape=size, dtype=float)
+    return stored.tocsr() if len(size) == 2 else stored
+
+
+def _operands(node: Node) -> set[Node]:
+    """The arrays that an entrywise formula reads."""
+    if node.op in ENTRYWISE and node.shape:
+        return set().union(*map(_operands, node.args))
+    return {node} if node.shape else set()
 
 
 def _factors(node: Node) -> list[Node]:
@@ -220,7 +417,7 @@ def _factors(node: Node) -> list[Node]:
     return [node]
 
 
-def _product_at(left: Any, right: Any, index: Index) -> Any:
+def _at(left: Any, right: Any, index: Index) -> Any:
     rows, columns = index
     right = np.ascontiguousarray(right.T)
     parts = [slice(start, start + _CHUNK) for start in range(0, len(rows), _CHUNK)]

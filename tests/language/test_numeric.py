@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 
 from bregsym import Problem
+from bregsym.language import numeric
 from bregsym.language.numeric import dense, entries, evaluate, holds
 from tests.reference import value_of
 
@@ -65,3 +66,52 @@ def test_special_values():
     assert evaluate(parse("x * log(x)"), {"x": 0}) == 0
     assert evaluate(parse("cbrt(x)"), {"x": -8}) == -2
     assert evaluate(parse("norm(x, x)"), {"x": 1e200}) == pytest.approx(2**0.5 * 1e200)
+
+
+LARGE_FORMULAS = [
+    "rowsums(abs(A - U @ Z))",
+    "colsums(abs(A - (U - 1 / 2) @ Z))",
+    "(A / (U @ Z)) @ Z.T",
+    "U.T @ ((A + 1) / (U @ Z))",
+    "U.T @ (2 * A - U @ Z / 3 + 1) @ Z.T",
+    "sum(where(A > 0, A * log(A / (U @ Z) + (A == 0)), 0) - A + U @ Z)",
+    "norm(A - U @ Z) + mean(exp(A) - A.T.T * (U @ Z)) + size(U @ Z) / ncols(U @ Z)",
+    "rownorms((U @ Z).T - A.T) + colnorms(A - U @ Z)",
+    "max(U @ Z - A) + min(A * (U @ Z)) + nnz(A - U @ Z)",
+    "(A + outer(rowsums(U), colsums(Z))) @ colsums(Z)",
+    "rowsums(U) @ sin(A @ Z.T @ Z - A)",
+    "rowsums(log(A + U @ Z) + ones(U @ Z))",
+]
+
+
+@pytest.mark.parametrize("formula", LARGE_FORMULAS)
+def test_large_matrices_are_summed_and_multiplied_without_being_formed(formula, monkeypatch):
+    monkeypatch.setattr(numeric, "_LARGE", 10)
+    values = {"A": abs(A), **{name: abs(factor) for name, factor in FACTORS.items()}}
+    tree, expected = Problem.load("mf").parse(formula), value_of(formula, values)
+    for store in (np.array, sparse.csr_array):
+        assert evaluate(tree, {**values, "A": store(abs(A))}) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["mf", "completion"])
+def test_sparse_data_cost_their_stored_entries(name, monkeypatch):
+    """The dense matrix would have 10**10 entries."""
+    monkeypatch.delattr(numeric._Evaluator, "blocks")
+    n, parse = 10**5, Problem.load(name).parse
+    data = sparse.csr_array(([6.0, 3.0], ([0, 1], [5, 5])), shape=(n, n))
+    values = {"A": data, "U": np.ones((n, 2)), "Z": np.ones((2, n))}
+    others = n - 1 if name == "mf" else 0
+    assert evaluate(parse("rowsums(abs(A - U @ Z))"), values)[0] == 4 + 2 * others
+    assert evaluate(parse("rownorms(A - U @ Z)**2"), values)[0] == pytest.approx(16 + 4 * others)
+    anchor = {"U": np.full((n, 2), 3.0)}
+    found = evaluate(parse("at((A / (U @ Z)) @ Z.T) * U"), values, anchor=anchor)
+    assert found[:3].tolist() == [[1, 1], [0.5, 0.5], [0, 0]]
+
+
+def test_a_small_residual_of_a_large_matrix_does_not_cancel(monkeypatch):
+    monkeypatch.setattr(numeric, "_LARGE", 10)
+    data = FACTORS["U"] @ FACTORS["Z"] + 1e-9
+    found = evaluate(
+        Problem.load("mf").parse("norm(A - U @ Z)"), {"A": sparse.csr_array(data), **FACTORS}
+    )
+    assert found == pytest.approx(1e-9 * np.sqrt(data.size), rel=1e-5)

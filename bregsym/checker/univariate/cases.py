@@ -83,5 +83,6 @@ def by_cases(
 def _only_where(test: str, condition: str) -> str:
     """A comparison that holds where `test` is false or `condition` is true."""
     left, relation, right = re.split(r" ([<>!]=?) (?!.*[<>=])", condition)
-    difference = left if right == "0" else f"{left} - ({right})"
-    return f"where({test}, {difference}, {-1 if '<' in relation else 1}) {relation} 0"
+    step = -1 if "<" in relation else 1
+    passing = step if right == "0" else f"{right} + {step}"
+    return f"where({test}, {left}, {passing}) {relation} {right}"
