@@ -11,6 +11,7 @@ from bregsym.checker.claim import InvalidProofError, Side
 from bregsym.checker.kernels.traits import Trait
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
+from bregsym.pipeline.migration import with_conditions_by_case
 from bregsym.pipeline.worker import tell
 from bregsym.prover.interface import Budget, Finding, Question
 
@@ -24,11 +25,20 @@ class Note:
 
 def checking(text: str) -> Iterator[Certificate | Note]:
     try:
-        yield check_certificate(json.loads(text, object_pairs_hook=_without_repeats))
+        yield _migrated_and_checked(json.loads(text, object_pairs_hook=_without_repeats))
     except InvalidProofError as error:
         yield Note(str(error))
     except (ValueError, RecursionError) as error:
         yield Note(f"this is not a certificate in JSON: {error!s:.200}")
+
+
+def _migrated_and_checked(record: Any) -> Certificate:
+    try:
+        return check_certificate(record)
+    except InvalidProofError:
+        if migrated := with_conditions_by_case(record):
+            return check_certificate(migrated)
+        raise
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Files that a release wrote. They are never edited: every later release must open them."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -40,3 +41,11 @@ def test_a_module_still_solves_and_an_edit_to_it_counts(tmp_path, edited):
     # The weight comes off the one singular value, which is 5.
     assert result.x["U"] @ result.x["Z"] == pytest.approx(A * (3 if edited else 4) / 5, rel=1e-4)
     assert result.proved == solver.pristine != edited
+
+
+def test_conditions_that_were_stated_for_all_data_are_restated_by_case():
+    record = json.loads((FIRST / "proved-cases.json").read_text())
+    conditions = check(record).certified.conditions
+    assert conditions == ("where(a > 0, b, 1) >= 0", "where(a > 0, b, 1) != 0")
+    record["conditions"] = record["claims"][0]["conditions"] = ["b >= 0"]
+    assert not check(record).valid

@@ -1,0 +1,36 @@
+"""Brings stored certificates up to date. The checker then judges the result as it does any."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from bregsym.checker.certificate import establish, read_certificate
+from bregsym.language.tree import Node
+
+
+def with_conditions_by_case(record: Any) -> dict[str, Any] | None:
+    """The record with today's conditions, if it states for all data those that only a case needs.
+
+    Version 0.1 wrote `b > 0` where the rules now give `where(a > 0, b, 1) > 0`.
+    """
+    with suppress(Exception):  # The checker has already said what is wrong with a mangled record.
+        given = read_certificate(record)
+        if not given.conditions or set(given.conditions) != set(record["conditions"]):
+            return None
+        derived = replace(given, facts=tuple(establish(f.claim, f.proof) for f in given.facts))
+        parse = given.statement.parse_conditions
+        for old, new in zip(given.facts, derived.facts, strict=True):
+            stated = {tree for text in old.conditions for tree in parse(text)}
+            if stated != {_for_all_data(tree) for text in new.conditions for tree in parse(text)}:
+                return None
+        pairs = zip(record["claims"], derived.facts, strict=True)
+        claims = [{**entry, "conditions": list(fact.conditions)} for entry, fact in pairs]
+        return {**record, "claims": claims, "conditions": list(derived.conditions)}
+    return None
+
+
+def _for_all_data(condition: Node) -> Node:
+    left, right = condition.args
+    while left.op == "where":
+        left = left.args[1]
+    return replace(condition, args=(left, right), shape=left.shape, mask=left.mask)
