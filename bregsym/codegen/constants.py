@@ -8,7 +8,9 @@ from bregsym.codegen.objective.lowering import Lowering
 from bregsym.codegen.objective.source import Script, quietly
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.model.monotone import not_rising, opnorms
+from bregsym.model.curvature import Composition
+from bregsym.model.signs import sign_of
+from bregsym.model.terms import read_terms
 
 
 def assign_constants(problem: Problem, names: Names, formulas: Mapping[str, Node]) -> list[str]:
@@ -18,7 +20,7 @@ def assign_constants(problem: Problem, names: Names, formulas: Mapping[str, Node
     type `dtype`, with 0 off its mask. A spectral norm is `opnorm_bound` where a larger one is safe,
     and accurate to rounding elsewhere.
     """
-    lowering = Lowering(problem, _bounded(problem, list(formulas.values())))
+    lowering = Lowering(problem, bounded_norms(problem))
     graph = lowering.graph
     values = {identifier: lowering.value(node) for identifier, node in formulas.items()}
     values = {identifier: graph.dense(value) for identifier, value in values.items()}
@@ -33,10 +35,34 @@ def assign_constants(problem: Problem, names: Names, formulas: Mapping[str, Node
     return quietly(script.lines, needed)
 
 
-def _bounded(problem: Problem, formulas: list[Node]) -> set[Node]:
-    """The spectral norms that only raise the kernel and `formulas`, and define nothing else."""
-    rising = [*formulas, *filter(None, [problem.kernel])]
+def bounded_norms(problem: Problem) -> set[Node]:
+    """The spectral norms that define only the kernel, and can only raise its Hessian.
+
+    Each stands in the weights of convex terms, which are nonnegative and rise with it. So the
+    kernel is still convex with an estimate of the norm.
+    """
+    if problem.kernel is None or not (norms := _norms(problem.kernel)):
+        return set()
     exact = [problem.smooth, problem.regularizer, *problem.constraints, *problem.domain]
-    unsafe = {norm for tree in filter(None, exact) for norm in opnorms(tree)}
-    unsafe.update(norm for tree in rising for norm in not_rising(problem, tree))
-    return {norm for tree in formulas for norm in opnorms(tree)} - unsafe
+    composition = Composition(problem, (*problem.assume, *problem.domain))
+    for term in read_terms(problem, problem.kernel):
+        convex = _norms(term.weight) and composition.curvature(term.total).convex
+        exact += [term.entries, None if convex and _rises(problem, term.weight) else term.weight]
+    return norms.difference(*map(_norms, filter(None, exact)))
+
+
+def _norms(node: Node) -> set[Node]:
+    return {below for below in node.walk() if below.op == "opnorm"}
+
+
+def _rises(problem: Problem, node: Node) -> bool:
+    """Whether `node` is nonnegative, and nondecreasing in each spectral norm."""
+    if not _norms(node):
+        return sign_of(problem, node).nonnegative
+    if node.op == "opnorm":
+        return not _norms(node.args[0])
+    if node.op in ("/", "**"):
+        rising = not _norms(node.args[1])
+    else:
+        rising = node.op in ("+", "*", "sqrt", "minimum", "maximum")
+    return rising and all(_rises(problem, arg) for arg in node.args)

@@ -4,15 +4,17 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import product
 from os import PathLike
 from typing import Any
+
+import numpy as np
 
 from bregsym.catalogue import kernels
 from bregsym.errors import InputError
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.model.monotone import not_rising
 from bregsym.pipeline.generate import generate
 from bregsym.pipeline.guarantee import Guarantee, guarantee
 from bregsym.solvers.inputs.checks import check_conditions
@@ -72,7 +74,7 @@ class Plan:
             check_conditions(self.conditions, data, "The certificate needs")
         except InputError as error:
             return self._unproved(str(error))
-        if not math.isfinite(constant := _upper_value(self.problem, self.formula, data)):
+        if not math.isfinite(constant := _upper_value(self.formula, data)):
             return self._unproved(f"L = {self.formula} is {constant} on these data.")
         return constant, []
 
@@ -129,9 +131,13 @@ def _euclidean(method: type[Method], problem: Problem, given: Solver | None) -> 
 _remembered = lru_cache(maxsize=64)(_plan)
 
 
-def _upper_value(problem: Problem, formula: Node, data: Mapping[str, Any]) -> float:
-    """A bound on a spectral norm may be loose, so it serves only where it can only raise L."""
-    from bregsym.runtime.spectral import opnorm_bound, spectral_norm
+def _upper_value(formula: Node, data: Mapping[str, Any]) -> float:
+    """The largest value of `formula` with each spectral norm at either end of its enclosure."""
+    from bregsym.runtime.spectral import opnorm_bounds, spectral_norm
 
-    norm: Any = spectral_norm if any(not_rising(problem, formula)) else opnorm_bound
-    return evaluate(formula, data, norm)
+    norms = list(dict.fromkeys(node for node in formula.walk() if node.op == "opnorm"))
+    ends = [opnorm_bounds(evaluate(norm.args[0], data, spectral_norm)) for norm in norms]
+    names = [f"opnorm {k}" for k in range(len(norms))]
+    plain = formula.substitute({n: Node("name", name=s) for n, s in zip(norms, names, strict=True)})
+    corners = (dict(zip(names, corner, strict=True)) for corner in product(*ends))
+    return float(np.max([evaluate(plain, {**data, **corner}) for corner in corners]))

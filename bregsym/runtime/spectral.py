@@ -1,7 +1,9 @@
-"""Singular values, and upper bounds on the largest."""
+"""Singular values, and bounds on the largest from both sides."""
 
+import hashlib
+import inspect
 import math
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -30,106 +32,122 @@ class Decomposition:
         return (self.left * values) @ self.right
 
 
-def top_eigenpair(apply: Callable[[Array], Array], size: int) -> tuple[float, Array]:
-    """The largest eigenvalue of a positive semidefinite map, from below, by restarted Lanczos."""
-    vector = np.random.default_rng(0).random(size) + 0.5
-    basis = np.empty((min(size, 40), size))
-    for _ in range(min(3 + 2_000_000 // size, 50)):
-        projection = np.zeros((len(basis), len(basis)))
-        for k in range(len(basis)):
-            basis[k] = vector / np.linalg.norm(vector)
-            vector, known = apply(basis[k]), basis[: k + 1]
-            for _ in range(2):  # Once leaves too much of the basis in the new vector.
-                overlaps = known @ vector
-                vector = vector - overlaps @ known
-                projection[k, : k + 1] += overlaps
-            values, vectors = np.linalg.eigh(projection[: k + 1, : k + 1])
-            if np.linalg.norm(vector) * abs(vectors[-1, -1]) <= 1e-12 * values[-1]:
-                return float(values[-1]), vectors[:, -1] @ known
-        vector = vectors[:, -1] @ basis
-    return float(values[-1]), vector
+def top_eigenpair(tall: Any, start: Array) -> tuple[float, Array]:
+    """A lower bound on the largest eigenvalue of tall.T @ tall, and its vector, by Lanczos."""
+    from scipy.sparse import linalg  # Most runs never need it, and it is slow to import.
 
-
-def at_unit_scale(norm: Callable[[Any], float], matrix: Any) -> Any:
-    """norm(matrix), from a tall matrix in float64 whose powers neither overflow nor underflow."""
-    matrix = in_double(matrix.T if matrix.shape[0] < matrix.shape[1] else matrix)
-    size = joint_norm(matrix)
-    if not 0 < size < np.inf:
-        return size
-    exponent = 0 if 1e-30 < size < 1e30 else max(math.frexp(size)[1], -1000)
-    return np.ldexp(norm(matrix * 2.0**-exponent if exponent else matrix), exponent)
-
-
-def spectral_norm(matrix: Any) -> Any:
-    """The largest singular value, to rounding."""
-
-    def norm(tall: Any) -> float:
-        wide = tall.T
-        return math.sqrt(top_eigenpair(lambda v: wide @ (tall @ v), tall.shape[1])[0])
-
-    return at_unit_scale(norm, matrix)
+    wide, vector = tall.T, start
+    gram = linalg.LinearOperator((len(start),) * 2, lambda v: wide @ (tall @ v), dtype=float)
+    seeded = {"rng": 0} if "rng" in inspect.signature(linalg.eigsh).parameters else {}
+    for tol in (1e-3, 1e-12):  # Where the top values crowd together, only the first is reached.
+        try:
+            vector = linalg.eigsh(gram, 1, v0=vector, tol=tol, maxiter=100, **seeded)[1][:, 0]
+        except linalg.ArpackError:
+            break
+    return float(joint_norm(tall @ vector) / joint_norm(vector)) ** 2, vector
 
 
 def perron_bounds(tall: Any) -> tuple[float, float]:
-    """Bounds on opnorm(tall)**2 for a nonnegative matrix, from below and from above.
+    """Bounds on opnorm(tall)**2 for a matrix whose entries have one sign.
 
     For G >= 0 and any v > 0, no eigenvalue of G exceeds max (G v) / v (Collatz and Wielandt).
     """
-    wide = tall.T
-    lower, vector = top_eigenpair(lambda v: wide @ (tall @ v), tall.shape[1])
-    upper = float((wide @ (tall @ np.ones(tall.shape[1]))).max())
+    wide, ones = tall.T, np.ones(tall.shape[1])
+    lower, vector = top_eigenpair(tall, ones)
+    upper = float((wide @ (tall @ ones)).max())
     for _ in range(100):  # Power steps mend the entries that were too small to be accurate.
         vector = np.maximum(abs(vector), 1e-200)
         image = wide @ (tall @ vector)
         upper = min(upper, float((image / vector).max()))
-        if upper <= lower * (1 + 1e-9):
+        if upper <= lower * (1 + 1e-12):
             break
         vector = image / image.max()
     return lower, upper * (1 + 2 * sum(tall.shape) * np.finfo(float).eps)
 
 
-def gram_bound(tall: Any) -> float:
-    """A bound t on opnorm(tall)**2, shown by a Cholesky factor of t I - tall.T @ tall."""
+def gram_bounds(tall: Any) -> tuple[float, float]:
+    """Bounds on opnorm(tall)**2 from the Gram matrix G.
+
+    A Cholesky factor of t I - G shows that t is an upper bound. If there is none, or G is small,
+    all its eigenvalues are computed.
+    """
     gram, (rows, size) = densified(tall.T @ tall), tall.shape
-    lower, _ = top_eigenpair(lambda v: gram @ v, size)
-    trace, diagonal = gram.trace(), gram.diagonal().copy()
-    # What rounding can hide in the Gram matrix and in its factor.
-    hidden = np.finfo(float).eps / 2 * (rows * trace + (size + 2) ** 2 * lower)
-    np.negative(gram, out=gram)
-    for margin in (1e-11, 1e-9, 1e-6, 1e-3, 1e-1, 1.0):
-        np.fill_diagonal(gram, lower * (1 + margin) - diagonal)
-        try:
-            np.linalg.cholesky(gram)
-        except np.linalg.LinAlgError:
-            continue
-        return (lower + hidden) * (1 + margin)
-    return trace + hidden
+
+    def rounding(top: float) -> float:
+        return np.finfo(float).eps / 2 * (rows * gram.trace() + (size + 2) ** 2 * top)
+
+    if size > 300:
+        lower = math.sqrt(top_eigenpair(gram, np.random.default_rng(0).normal(size=size))[0])
+        shifted = -gram
+        np.fill_diagonal(shifted, lower * (1 + 1e-11) - gram.diagonal())
+        with suppress(np.linalg.LinAlgError):
+            np.linalg.cholesky(shifted)
+            return lower, lower * (1 + 1e-11) + rounding(lower)
+    top = float(np.linalg.eigvalsh(gram)[-1])
+    return top, top + rounding(top)
 
 
-def proved_norm(tall: Any) -> float:
-    """The best upper bound on the spectral norm that is affordable."""
-    size = tall.shape[1]
+def chebyshev_bounds(tall: Any) -> tuple[float, float]:
+    """Bounds on opnorm(tall)**2 for a sparse matrix, from products alone.
+
+    Four normal vectors have a part of length 1e-5 or more along the top eigenvector, but for a
+    chance of 1e-20. A Chebyshev polynomial that is at most 1 on [0, lower] magnifies that part, so
+    the length of the result bounds the eigenvalue. The seed is a hash of the matrix: a run repeats
+    exactly, and yet no data can be aligned with the vectors.
+    """
+    tall, seed, degree = tall.tocsr(), hashlib.sha256(), 128
+    for part in (tall.data, tall.indices, tall.indptr):
+        seed.update(np.ascontiguousarray(part))
+    random, wide = np.random.default_rng(list(seed.digest())), tall.T
+    lower, _ = top_eigenpair(tall, random.normal(size=tall.shape[1]))
+    previous = random.normal(size=(tall.shape[1], 4))
+    current = wide @ (tall @ previous) * (2 / lower) - previous
+    for _ in range(degree - 1):
+        following = wide @ (tall @ current) * (4 / lower) - 2 * current - previous
+        previous, current = current, following
+    growth = max(joint_norm(current) / 1e-5, 1.0)
+    return lower, lower * (1 + math.cosh(math.acosh(growth) / degree)) / 2
+
+
+def squared_bounds(tall: Any) -> tuple[float, float]:
+    """The closest bounds on opnorm(tall)**2 that are affordable."""
+    size, lower, upper = tall.shape[1], 0.0, math.inf
     stored = tall.data if sparse.issparse(tall) else tall
-    one_sign = stored.min() >= 0 or stored.max() <= 0  # Then tall.T @ tall is nonnegative.
     affordable = size <= 4096 or size * size <= stored.size
-    if one_sign or not affordable:
-        lower, upper = perron_bounds(tall if one_sign else abs(tall))
-        if not affordable or upper <= lower * (1 + 2e-9):
-            return math.sqrt(upper)
-    return math.sqrt(gram_bound(tall))
+    if size > 32 and (stored.min() >= 0 or stored.max() <= 0):
+        lower, upper = perron_bounds(tall)
+        if upper <= lower * (1 + (2e-9 if affordable else 1e-2)):
+            return lower, upper
+    found = gram_bounds(tall) if affordable else chebyshev_bounds(tall)
+    return max(lower, found[0]), min(upper, found[1])
 
 
-def rough_norm(tall: Any) -> float:
-    """One step of the power method."""
+def power_step(tall: Any) -> tuple[float, float]:
+    """Quick, loose bounds on opnorm(tall)**2."""
     image = tall @ np.random.default_rng(0).random(tall.shape[1])
     length = joint_norm(image)
-    return float(joint_norm(tall.T @ image) / length if length else joint_norm(tall))
+    return float(joint_norm(tall.T @ image) / length if length else joint_norm(tall)) ** 2, math.inf
+
+
+def opnorm_bounds(matrix: Any, method: Any = squared_bounds) -> Array:
+    """The spectral norm from below, to rounding, and from above.
+
+    They are about 1e-9 apart, and up to 0.5% for a sparse matrix with both sides above 4096.
+    """
+    tall = in_double(matrix.T if matrix.shape[0] < matrix.shape[1] else matrix)
+    size = joint_norm(tall)
+    if not 0 < size < np.inf:
+        return np.array([size, size])
+    # At unit scale, the powers of the matrix neither overflow nor underflow.
+    exponent = 0 if 1e-3 < size < 1e30 else max(math.frexp(size)[1], -1000)
+    return np.ldexp(np.sqrt(method(tall * 2.0**-exponent if exponent else tall)), exponent)
+
+
+def spectral_norm(matrix: Any) -> Any:
+    """The largest singular value, confirmed by a bound from above."""
+    return opnorm_bounds(matrix)[0]
 
 
 def opnorm_bound(matrix: Any, tight: bool = True) -> Any:
-    """An upper bound on the spectral norm. Without `tight`, only a quick estimate of it.
-
-    The bound is within about 1e-9 of the norm, except for a sparse matrix of mixed signs with more
-    than 4096 rows and columns: there it is the norm of the absolute values.
-    """
-    return at_unit_scale(proved_norm if tight else rough_norm, matrix)
+    """An upper bound on the spectral norm. Without `tight`, only a quick estimate of it."""
+    return opnorm_bounds(matrix)[1] if tight else opnorm_bounds(matrix, power_step)[0]

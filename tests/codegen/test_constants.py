@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.linalg
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -8,7 +9,7 @@ from bregsym.codegen.constants import assign_constants
 from bregsym.codegen.linker import imports
 from bregsym.codegen.names import Names
 from bregsym.language.numeric import dense, evaluate
-from bregsym.runtime.spectral import opnorm_bound, spectral_norm
+from bregsym.runtime.spectral import opnorm_bound, opnorm_bounds, spectral_norm
 from tests.codegen.objective.harness import draw_data, draw_sizes, problem_of
 
 PROBLEM = problem_of("norm(A - U @ Z, M - U @ Z, A @ x - b, m * n * b) + lam")
@@ -61,24 +62,25 @@ def test_single_precision_data_is_summed_in_double():
 
 
 @pytest.mark.parametrize(
-    ("formula", "keys", "bounded"),
+    ("kernel", "keys", "bounded"),
     [
-        ("lam * opnorm(A)**2 / 4 + norm(A)", {}, True),
-        ("opnorm(A)", {"kernel": "(1 + opnorm(A)) * norm(U)**2 / 2"}, True),
-        ("1 / opnorm(A)", {}, False),
-        ("norm(A) - opnorm(A)", {}, False),
-        ("sum(b) * opnorm(A)", {}, False),
-        ("(opnorm(A) - 1)**2", {}, False),
-        ("opnorm(A)", {"kernel": "norm(U)**2 / opnorm(A)"}, False),
-        ("opnorm(A)", {"regularizer": "opnorm(A) * sum(abs(U))"}, False),
-        ("opnorm(A)", {"constraints": ["norm(U) <= opnorm(A)"]}, False),
+        ("lam * opnorm(A)**2 / 4 * norm(U)**4 + norm(A) * norm(U)**2", {}, True),
+        ("(1 + opnorm(A)) * norm(U)**2 / 2", {}, True),
+        ("norm(U)**2 / opnorm(A)", {}, False),
+        ("(norm(A) - opnorm(A)) * norm(U)**2", {}, False),
+        ("(opnorm(A) - 1) * norm(U)**2", {}, False),
+        ("sum(b) * opnorm(A) * norm(U)**2", {}, False),
+        ("norm(U)**2 + opnorm(A) * sum(log(1 + U**2))", {}, False),
+        ("sum(sqrt(opnorm(A) + U**2))", {}, False),
+        ("opnorm(A) * norm(U)**2", {"regularizer": "opnorm(A) * sum(abs(U))"}, False),
+        ("opnorm(A) * norm(U)**2", {"constraints": ["norm(U) <= opnorm(A)"]}, False),
     ],
 )
-def test_an_estimate_stands_in_only_where_it_is_safe(formula, keys, bounded):
-    problem, rng = PROBLEM.replace(**keys), np.random.default_rng(0)
-    data = {"A": rng.normal(size=(20, 20)), "b": np.ones(20), "lam": 1.0}
-    [rough] = assigned(problem, [formula])(data, {}, tight=False)
-    assert (rough != pytest.approx(evaluate(problem.parse(formula), data), rel=1e-12)) == bounded
+def test_an_estimate_stands_in_only_where_it_scales_the_hessian(kernel, keys, bounded):
+    problem = PROBLEM.replace(kernel=kernel, **keys)
+    A = np.random.default_rng(0).normal(size=(20, 20))
+    [rough] = assigned(problem, ["opnorm(A)"])({"A": A}, {}, tight=False)
+    assert (rough != pytest.approx(np.linalg.norm(A, 2), rel=1e-12)) == bounded
 
 
 @given(
@@ -106,13 +108,30 @@ def test_a_hidden_top_singular_value():
         assert 1 <= opnorm_bound(matrix) <= 1 + 2e-9
 
 
+@pytest.mark.parametrize("size", [30, 400])
+@pytest.mark.parametrize("draw", ["random", "normal"])
+def test_data_that_are_aligned_with_a_fixed_start(size, draw):
+    X = np.c_[np.ones(size), getattr(np.random.default_rng(0), draw)(size=size)]
+    lower, upper = opnorm_bounds(np.eye(size) - 0.9 * X @ np.linalg.pinv(X))
+    assert 1 - 1e-12 <= lower <= 1 + 1e-12
+    assert 1 <= upper <= 1 + 2e-9
+
+
 @pytest.mark.parametrize(
-    ("block", "ceiling"), [([[3, 4], [1, 2]], 1 + 2e-9), ([[3, -4], [1, 2]], 2)]
+    ("block", "ceiling"), [([[3, 4], [1, 2]], 1 + 2e-9), (scipy.linalg.hadamard(16), 1.005)]
 )
 def test_a_huge_sparse_matrix(block, ceiling):
-    weights = sparse.diags_array(np.append(np.linspace(0, 0.5, 50_000), 1))
+    weights = sparse.diags_array(np.append(np.linspace(0, 0.5, 5000 // len(block)), 1))
     matrix, exact = sparse.kron(weights, block, "csr"), np.linalg.norm(block, 2)
-    assert exact <= opnorm_bound(matrix) <= exact * ceiling
+    lower, upper = opnorm_bounds(matrix)
+    assert lower == pytest.approx(exact, rel=1e-12)
+    assert exact <= upper <= exact * ceiling
+
+
+def test_a_huge_sparse_matrix_whose_top_values_crowd_together():
+    differences = sparse.diags_array([1.0, -1.0], offsets=[0, 1], shape=(5000, 5001)).tocsr()
+    lower, upper = opnorm_bounds(differences)
+    assert 1.999 <= lower <= 2 * np.cos(np.pi / 10002) <= upper <= 2.01
 
 
 def test_matrices_that_are_zero_or_not_finite():

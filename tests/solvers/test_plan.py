@@ -30,12 +30,12 @@ def test_a_certificates_conditions_are_checked_on_the_data():
     assert "lam > 2" in notes[0]
 
 
-@pytest.mark.parametrize(("formula", "L"), [("1 / opnorm(A)", 2**-0.5), ("opnorm(A)", 2)])
+@pytest.mark.parametrize(("formula", "L"), [("1 / opnorm(A)", 2**-0.5), ("opnorm(A)", 2**0.5)])
 def test_a_loose_bound_on_a_norm_never_lowers_the_constant(formula, L):
-    # Too large for a tight bound: the norm is sqrt(2), and that of the absolute values is 2.
+    # Too large for a Gram matrix. The norm is sqrt(2), and that of the absolute values is 2.
     A = sparse.kron(sparse.eye_array(2100), [[1.0, 1.0], [1.0, -1.0]], "csr")
     plan = Plan(METHODS["bpg"], Guarantee(LASSO, formula))
-    assert plan.constant_on({"A": A})[0] == pytest.approx(L)
+    assert L * (1 - 1e-14) <= plan.constant_on({"A": A})[0] <= 1.005 * L
 
 
 def test_a_methods_objection_is_reported_before_the_run(monkeypatch):
