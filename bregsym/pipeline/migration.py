@@ -32,5 +32,5 @@ def with_conditions_by_case(record: Any) -> dict[str, Any] | None:
 def _for_all_data(condition: Node) -> Node:
     left, right = condition.args
     while left.op == "where":
-        left = left.args[1]
+        left = left.args[1 if left.args[1].names else 2]
     return replace(condition, args=(left, right), shape=left.shape, mask=left.mask)

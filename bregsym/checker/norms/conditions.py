@@ -7,6 +7,7 @@ from bregsym.checker.norms import algebra
 from bregsym.checker.norms.algebra import OutsideRulesError
 from bregsym.checker.norms.reader import SHAPE_ONLY, Reader
 from bregsym.checker.norms.signs import NEVER_NEGATIVE
+from bregsym.language.fold import requirement
 from bregsym.language.tree import Node
 
 
@@ -25,7 +26,7 @@ def _conditions(reader: Reader, node: Node, unread: bool) -> Iterator[str]:
             if node.op == "where" and arg is not node.args[0]:
                 raise OutsideRulesError(f"a branch needs {condition:.80} only where it is taken")
             yield condition
-    if not (need := _need(node)):
+    if not (need := requirement(node)):
         return
     operand, relation = need
     if not reader.is_data(operand):
@@ -34,22 +35,6 @@ def _conditions(reader: Reader, node: Node, unread: bool) -> Iterator[str]:
     elif not _evident(reader, operand, relation):
         seen = f" + 0 * {node.mask.name}{'.T' * node.mask.transposed}" if node.mask else ""
         yield f"{operand}{seen if operand.shape and not operand.mask else ''} {relation} 0"
-
-
-def _need(node: Node) -> tuple[Node, str] | None:
-    """The operand on which `node` sets a condition, and how it must compare with 0."""
-    match node.op, node.args[1].rational if node.op == "**" else None:
-        case "/", _:
-            return node.args[1], "!="
-        case "sqrt", _:
-            return node.args[0], ">="
-        case ("log", _) | ("**", None):
-            return node.args[0], ">"
-        case "**", exponent if exponent is not None and exponent.denominator > 1:
-            return node.args[0], ">=" if exponent > 0 else ">"
-        case "**", exponent if exponent is not None and exponent < 0:
-            return node.args[0], "!="
-    return None
 
 
 def _evident(reader: Reader, operand: Node, relation: str) -> bool:

@@ -17,6 +17,7 @@ from bregsym.checker.norms.algebra import OutsideRulesError, nonnegative, positi
 from bregsym.checker.norms.magnitudes import Magnitudes, Norm
 from bregsym.checker.norms.quantities import Quantities
 from bregsym.checker.norms.signs import NEVER_NEGATIVE
+from bregsym.language.fold import definition
 from bregsym.language.problem import Problem
 from bregsym.language.symbolic import to_formula
 from bregsym.language.tree import Node
@@ -160,6 +161,8 @@ class Reader(Expander):
                 return self._opaque(node)
         elif node.op == "where" and self.is_data(node.args[0]):
             return self.terms(replace(node, op="+", args=(_branch(node, 1), _branch(node, 2))))
+        elif not node.shape and (written := definition(node)):
+            return self.terms(written)
         elif node.op in ("exp", "log") and not node.shape:
             return scalar(self._transcendental(node))
         elif node.op == "/" and not node.args[1].shape and not self.is_data(node.args[1]):

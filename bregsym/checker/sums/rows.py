@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property, reduce
 
 from bregsym.checker.sums.spelling import respell
@@ -17,8 +16,9 @@ from bregsym.checker.univariate.reading import Reader, UndefinedError
 from bregsym.checker.univariate.regions import Region
 from bregsym.checker.univariate.substitutions import nonnegative
 from bregsym.checker.univariate.terms import Term, UndecidedError
+from bregsym.language.fold import requirement
 from bregsym.language.problem import Problem
-from bregsym.language.tree import ENTRYWISE, Node
+from bregsym.language.tree import ENTRYWISE, Node, entrywise
 
 _KINDS = ("euclid", "shannon", "burg")
 _POSITIVE = Node(">", (T, ZERO))
@@ -195,10 +195,14 @@ class Rows(Parameters):
 
 def _guards(g: Node) -> Iterator[tuple[Node, str]]:
     """The parts of g in T that must not be 0, if it is to have a derivative."""
-    for node in g.walk():
-        exponent = node.args[1].rational if node.op == "**" else Fraction(1)
-        steep = node.op in ("log", "sqrt") or exponent is None or (exponent < 1 and exponent != 0)
-        if node.op == "/" and T.name in node.args[1].names:
-            yield node.args[1], "!="
-        elif steep and T.name in node.args[0].names:
-            yield node.args[0], "!=" if node.op == "**" else ">"
+    needed, exponent = requirement(g), g.args[-1].rational if g.args else None
+    steep = g.op != "**" or exponent is None or exponent < 1
+    if needed and steep and T.name in needed.operand.names:
+        yield needed.operand, "!=" if g.op in ("/", "**") else ">"
+    for place, arg in enumerate(g.args):
+        for guard, relation in _guards(arg):
+            if g.op == "where" and T.name not in g.args[0].names:
+                # A branch is guarded only for the data that take it.
+                branches = (guard, ONE) if place == 1 else (ONE, guard)
+                guard = entrywise("where", g.args[0], *branches)
+            yield guard, relation

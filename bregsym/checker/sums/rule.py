@@ -22,6 +22,7 @@ from bregsym.checker.univariate.pieces import Piece
 from bregsym.checker.univariate.regions import Region
 from bregsym.checker.univariate.substitutions import nonnegative
 from bregsym.checker.univariate.terms import Term, UndecidedError
+from bregsym.language.fold import requirement
 from bregsym.language.operations import SIZES
 from bregsym.language.tree import Node
 
@@ -155,4 +156,5 @@ def _is_total(node: Node) -> bool:
     if node.op == "**":
         power = node.args[1].rational
         return power is not None and power.denominator == 1 and power >= 0
-    return node.op not in ("log", "sqrt") or (node.args[0].rational or 0) > 0
+    needed = requirement(node)
+    return needed is None or (needed.operand.rational or 0) > 0

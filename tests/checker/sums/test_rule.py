@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bregsym.checker.certificate import establish
 from bregsym.checker.claim import Claim, InvalidProofError
+from bregsym.language.problem import Problem
 from tests.checker.sums.tools import BURG, QUARTIC, SHANNON, summed, worst_excess
 from tests.checker.univariate.tools import accepts
 
@@ -132,3 +133,16 @@ def test_no_accepted_constant_is_contradicted(problem, constant):
     claim = Claim(problem, "holds", "upper", problem.parse_constant(constant))
     with suppress(InvalidProofError):
         assert worst_excess(establish(claim, {"rule": "sums", "points": []})) < 1e-3
+
+
+def test_a_branch_asks_nothing_of_the_rows_that_do_not_take_it():
+    problem = Problem(
+        smooth="sum(A @ x - where(b > 0, b * log(A @ x), 0))",
+        kernel="-sum(log(x))",
+        domain="x > 0",
+        variables={"x": "vector"},
+        data={"A": "nonnegative matrix", "b": "nonnegative vector"},
+    )
+    claim = Claim(problem, "holds", "upper", problem.parse_constant("sum(b)"))
+    conditions = establish(claim, {"rule": "sums", "points": []}).conditions
+    assert conditions == ("where(b > 0, rowsums(A), 1) > 0",)
