@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
+from bregsym.language.fold import requirement
+from bregsym.language.operations import operation
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.signs import Signs, larger_first
 
 __all__ = ["Composition", "Curvature", "has_convex_kernel", "larger_first"]
-
-_NORMS = ("abs", "norm", "rownorms", "colnorms")
-_SUMS = ("+", "T", "sum", "mean", "trace", "rowsums", "colsums")
 
 
 class Curvature(NamedTuple):
@@ -43,12 +42,7 @@ class Composition:
         if node.op == "name" or self._is_constant(node):
             return Curvature(True, True)
         parts = [self.curvature(arg) for arg in node.args]
-        joint = Curvature(all(p.convex for p in parts), all(p.concave for p in parts))
         match node.op:
-            case op if op in _SUMS:
-                return joint
-            case "neg":
-                return joint.flipped
             case "-":
                 left, right = parts
                 return Curvature(left.convex and right.concave, left.concave and right.convex)
@@ -58,20 +52,23 @@ class Composition:
                 return self._power(node.args[0], node.args[1], parts[0])
             case "norm" if len(parts) == 1 and self._is_gram(node.args[0]):
                 return Curvature(True)
-            case op if op in _NORMS:
-                pairs = zip(node.args, parts, strict=True)
-                return Curvature(
-                    all(all(p) or (p.convex and self.nonnegative(a)) for a, p in pairs)
-                )
-            case "opnorm":
-                return Curvature(all(joint))
-            case "exp" | "max" | "maximum":
-                return Curvature(joint.convex)
-            case "log" | "min" | "minimum":
-                return Curvature(concave=joint.concave)
-            case "sqrt":
-                return Curvature(concave=joint.concave and self.nonnegative(node.args[0]))
-        return Curvature()
+        needed = requirement(node)
+        if needed and needed.relation != ">" and not self.nonnegative(needed.operand):
+            return Curvature()
+        record = operation(node.op)
+        inner = [self._under(record.monotone, *pair) for pair in zip(node.args, parts, strict=True)]
+        return Curvature(
+            record.curvature in ("linear", "convex") and all(part.convex for part in inner),
+            record.curvature in ("linear", "concave") and all(part.concave for part in inner),
+        )
+
+    def _under(self, monotone: str, arg: Node, part: Curvature) -> Curvature:
+        """The curvature that an argument passes on to an operation that is `monotone` in it."""
+        if all(part) or monotone == "increasing":
+            return part
+        if monotone == "magnitude" and self.nonnegative(arg):
+            return part
+        return part.flipped if monotone == "decreasing" else Curvature()
 
     def _is_constant(self, node: Node) -> bool:
         return node.names.isdisjoint(self.problem.variables)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from functools import reduce
 
+from bregsym.language.operations import operation
 from bregsym.language.problem import Problem
-from bregsym.language.tree import Node
-from bregsym.model.spelling import entrywise
+from bregsym.language.tree import Node, entrywise
 
 
 class Sign(frozenset[int]):
@@ -75,15 +75,13 @@ class Signs:
         # Where the mask ends, missing entries are 0, and a sum may be empty.
         signs = [Sign(self.of(a) | ({0} if a.mask and not node.mask else set())) for a in node.args]
         match node.op, signs:
-            case "pi" | "exp" | "ones" | "nrows" | "ncols", _:
+            case "ones" | "nrows" | "ncols", _:
                 return POSITIVE
             case "size", _:
                 return NONNEGATIVE if node.args[0].mask else POSITIVE
-            case "eye" | "observed" | "svals" | "nnz" | "rownnz" | "colnnz" | "rank", _:
-                return NONNEGATIVE
             case "abs" | "sqrt" | "norm" | "rownorms" | "colnorms" | "opnorm", _:
                 return POSITIVE if any(sign.nonzero for sign in signs) else NONNEGATIVE
-            case "T" | "at" | "min" | "max" | "cbrt" | "tanh" | "atan", [a]:
+            case "T" | "min" | "max", [a]:
                 return a
             case "sum" | "mean" | "trace" | "rowsums" | "colsums", [a]:
                 return _plus(a, a)
@@ -103,7 +101,10 @@ class Signs:
                 return Sign((min if node.op == "minimum" else max)(s, t) for s in a for t in b)
             case "where", [_, a, b]:
                 return Sign(a | b)
-        return ANY
+        recorded = operation(node.op).sign
+        if recorded == "same":
+            return signs[0]
+        return {"positive": POSITIVE, "nonnegative": NONNEGATIVE}.get(recorded, ANY)
 
 
 def _negated(sign: Sign) -> Sign:

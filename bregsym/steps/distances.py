@@ -12,6 +12,7 @@ import sympy
 from sympy import Expr, Symbol
 
 from bregsym.errors import InputError
+from bregsym.language.operations import OPERATIONS
 from bregsym.steps.algebra import derivative, terms
 from bregsym.steps.symbols import CHANGE, NEW, OLD, Own
 
@@ -65,7 +66,7 @@ def _primitive(f: Expr, new: Expr, old: Expr, change: Expr) -> Expr:
         return sympy.Function(f"{f.func.__name__}_distance")(new, old, change)
     if f.func == sympy.Abs:
         return sympy.Function("abs_distance")(new, old)
-    if f.func not in (sympy.sin, sympy.cos, sympy.tanh, sympy.atan):
+    if f.func.__name__ not in {record.sympy for record in OPERATIONS.values() if record.smooth}:
         raise InputError(f"kernel: {f.func.__name__} is not differentiable, and a kernel must be.")
     at_old = [f.diff(_U, k).xreplace({_U: old}) * change**k / sympy.factorial(k) for k in range(6)]
     plain = f.xreplace({_U: new}) - at_old[0] - at_old[1]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bregsym.language.operations import FUNCTIONS, operation
 from bregsym.language.tree import COMPARISONS, Node
 from bregsym.solvers import vectors
 from bregsym.solvers.inputs import arrays
@@ -19,7 +20,8 @@ from bregsym.solvers.run import Run
 
 _SUMS = ("sum", "trace", "rowsums", "colsums")
 _NORMS = ("norm", "rownorms", "colnorms", "opnorm", "svals")
-_SATURATING = ("exp", "sin", "cos", "tanh", "atan")
+_SATURATING = [name for name in FUNCTIONS if operation(name).smooth and name != "log"]
+"""The functions whose argument has the natural size 1."""
 _ROOTS = {"sqrt": 1 / 2, "cbrt": 1 / 3}
 
 
