@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import validate_data
 
 from bregsym.catalogue import regularizers
 from bregsym.data.needs import without_idle_data
@@ -16,6 +18,13 @@ from bregsym.errors import InputError, RunError
 from bregsym.language.problem import Problem
 from bregsym.pipeline.solve import solve
 from bregsym.solvers.contract import Array
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array with NaN for its masked entries, and anything else as it is."""
+    if not np.ma.is_masked(values):
+        return values
+    return np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
 
 
 class Estimator(BaseEstimator):
@@ -29,15 +38,29 @@ class Estimator(BaseEstimator):
     max_iter: int
     tol: float
     random_state: Any
+    _column_labels: list[Any] | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _problem(self, name: str) -> Problem:
-        """The built-in problem `name`, with this regularizer and these further constraints."""
-        problem = Problem.load(name).replace(regularizer=None)
+    def _validate(
+        self, X: Any, y: Any = "no_validation", reset: bool = False, **checks: Any
+    ) -> Any:
+        """As scikit-learn validates, but masked entries are NaN and labels of any type count."""
+        if reset:
+            self._column_labels = list(X.columns) if hasattr(X, "columns") else None
+        elif hasattr(X, "columns") and not hasattr(self, "feature_names_in_"):
+            trained = self._column_labels or list(X.columns)
+            if list(X.columns) != trained:
+                raise InputError("the columns of X must have the labels and the order of training.")
+        checks = {"accept_sparse": "csr", "dtype": np.float64, **checks}
+        return validate_data(self, unmasked(X), unmasked(y), reset=reset, **checks)
+
+    def _problem(self, problem: Problem) -> Problem:
+        """`problem` with this regularizer and these further constraints."""
+        problem = problem.replace(regularizer=None)
         formula = self.regularizer
         if isinstance(formula, str) and re.fullmatch(r"[a-z][\w/-]*", formula):
             problem = regularizers.apply(problem, formula)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from bregsym.estimators.base import Estimator
+from bregsym.language.problem import Problem
 from bregsym.solvers.contract import Array
 from bregsym.solvers.inputs.sizes import whole
 
@@ -51,9 +52,8 @@ class DeepLinearRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> "DeepLinearRegressor":
-        checks: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64}
-        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, **checks)
-        problem = self._problem(f"deep-{whole('depth', self.depth, least=1)}")
+        X, y = self._validate(X, y, reset=True, multi_output=True, y_numeric=True)
+        problem = self._problem(Problem.load(f"deep-{whole('depth', self.depth, least=1)}"))
         targets = np.asarray(y.toarray() if sparse.issparse(y) else y, float).reshape(
             X.shape[0], -1
         )
@@ -73,8 +73,7 @@ class DeepLinearRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        return X @ self.coef_.T + self.intercept_
+        return self._validate(X) @ self.coef_.T + self.intercept_
 
 
 def _centred(X: Any) -> Any:

@@ -1,17 +1,25 @@
 """X is approximated by U @ Z, with a row of U for each sample and Z in `components_`."""
 
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils.validation import check_is_fitted, check_non_negative
 
+from bregsym.catalogue.problems import beta_divergence
+from bregsym.errors import InputError
 from bregsym.estimators.base import Estimator
-from bregsym.estimators.rows import cross_predict, encode
+from bregsym.estimators.rows import encode, folds, loss
+from bregsym.language.problem import Problem
 from bregsym.solvers.contract import Array
+from bregsym.solvers.inputs import arrays
 from bregsym.solvers.inputs.sizes import whole
+
+_BETAS = {"frobenius": 2, "kullback-leibler": 1, "itakura-saito": 0}
 
 
 class MatrixFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -20,8 +28,6 @@ class MatrixFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
     `regularizer` is a name from `bregsym list`, or a formula in U, Z, the weight `lam` and the
     names in `params`. A sparse X is 0 where nothing is stored, and is never made dense.
     """
-
-    _built_in = "mf"
 
     def __init__(
         self,
@@ -48,7 +54,7 @@ class MatrixFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
 
     def fit(self, X: Any, y: Any = None) -> "MatrixFactorization":
         X = self._read(X, reset=True)
-        problem = self._problem(self._built_in)
+        problem = self._problem(self._loss())
         rank = whole("n_components", self.n_components, least=1)
         blocks = self._solve(problem, {"A": X, **self._scalars(problem)}, rank)
         self.embedding_, self.components_ = blocks["U"], blocks["Z"]
@@ -72,28 +78,76 @@ class MatrixFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Est
         """Minus the RMSE of predicting each fifth of X's columns from the others.
 
         Unlike the error of reconstruction, it falls again when there are too many components.
+        Under another loss than least squares, it is minus the root of twice the mean loss.
         """
         check_is_fitted(self)
-        X, Z = self._read(X), self.components_
+        X, Z, total = self._read(X), self.components_, 0.0
+        for hidden in folds(X.shape[1]):
+            U = encode(self.problem_, self._weights, X[:, ~hidden], Z[:, ~hidden])
+            total += loss(self.problem_, X[:, hidden], U, Z[:, hidden])
+        return -float(np.sqrt(2 * max(total, 0.0) / np.prod(X.shape)))
 
-        def fit(kept: Array) -> tuple[Array, Any]:
-            return encode(self.problem_, self._weights, X, Z * kept), X
-
-        return -cross_predict(X, Z, False, fit)
+    def _loss(self) -> Problem:
+        return Problem.load("mf")
 
     def _read(self, X: Any, reset: bool = False) -> Any:
-        return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=reset)
+        X = self._validate(X, reset=reset, ensure_all_finite="allow-nan")
+        if np.isnan(arrays.entries(X)).any():
+            raise InputError(
+                f"X contains NaN or masked entries, which {type(self).__name__} does not take. Use "
+                'MatrixCompletion; with center=False and constraints=["U >= 0", "Z >= 0"] its '
+                "factors are nonnegative."
+            )
+        return X
 
 
 class NMF(MatrixFactorization):
-    """MatrixFactorization of a nonnegative X, with U >= 0 and Z >= 0."""
+    """MatrixFactorization of a nonnegative X, with U >= 0 and Z >= 0, under a beta divergence.
 
-    _built_in = "nmf"
+    `beta_loss` is "frobenius" (2), "kullback-leibler" (1), "itakura-saito" (0) or a number between.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        beta_loss: str | float = "frobenius",
+        regularizer: str | None = None,
+        lam: float = 0.1,
+        params: Mapping[str, float] | None = None,
+        constraints: Sequence[str] | None = None,
+        method: str = "auto",
+        max_iter: int = 2000,
+        tol: float = 1e-6,
+        random_state: Any = 0,
+    ) -> None:
+        self.beta_loss = beta_loss
+        super().__init__(
+            n_components,
+            regularizer=regularizer,
+            lam=lam,
+            params=params,
+            constraints=constraints,
+            method=method,
+            max_iter=max_iter,
+            tol=tol,
+            random_state=random_state,
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True
         return tags
+
+    def _loss(self) -> Problem:
+        beta = _BETAS.get(self.beta_loss) if isinstance(self.beta_loss, str) else self.beta_loss
+        if not (isinstance(beta, Real) and 0 <= float(beta) <= 2):
+            raise InputError(
+                f"beta_loss must be one of {', '.join(_BETAS)} or a number from 0 to 2, "
+                f"not {self.beta_loss!r:.80}."
+            )
+        # A beta such as 0.1 + 0.2 is meant as the short fraction that it is nearest to.
+        return Problem(**beta_divergence(Fraction(float(beta)).limit_denominator(10**6)))
 
     def _read(self, X: Any, reset: bool = False) -> Any:
         X = super()._read(X, reset)

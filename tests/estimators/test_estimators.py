@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, sparse
+from scipy import optimize, sparse, special
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -55,6 +55,36 @@ def test_new_rows_under_a_named_l1_are_the_lasso():
     np.testing.assert_allclose(model.transform(X[50:]), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize(("name", "beta"), [("kullback-leibler", 1), (0.5, 0.5)])
+def test_nmf_under_a_beta_divergence(name, beta):
+    def divergence(A, M):
+        if beta == 1:
+            return special.kl_div(A, M).sum()
+        return (
+            np.sum(A**beta + (beta - 1) * M**beta - beta * A * M ** (beta - 1)) / beta / (beta - 1)
+        )
+
+    counts = np.floor(4 * X) + (beta < 1)
+    model = NMF(2, beta_loss=name).fit(sparse.csr_array(counts[:50]))
+    Z, new = model.components_, counts[50:53]
+    assert model.objective_ == pytest.approx(divergence(counts[:50], model.embedding_ @ Z))
+    for row, code in zip(new, model.transform(sparse.csr_array(new)), strict=True):
+        best = optimize.minimize(
+            lambda u, row=row: divergence(row, u @ Z), np.ones(2), bounds=[(1e-9, None)] * 2
+        )
+        assert divergence(row, code @ Z) <= best.fun + 1e-6
+    lowest = divergence(new, model.transform(new) @ Z)
+    assert 1 < model.score(new) ** 2 * new.size / 2 / lowest < 3
+
+
+def test_what_nmf_cannot_take_is_named():
+    for holes in (HOLES, np.ma.masked_greater(X, 1)):
+        with pytest.raises(InputError, match="MatrixCompletion"):
+            NMF().fit(holes)
+    with pytest.raises(InputError, match="from 0 to 2"):
+        NMF(beta_loss=3).fit(X)
+
+
 def test_a_mistake_in_the_regularizer_is_named():
     with pytest.raises(InputError, match="'mu' is not declared"):
         NMF(regularizer="mu * sum(U)").fit(X)
@@ -99,6 +129,31 @@ def test_completion_reads_every_form_alike():
     assert expected[1] == pytest.approx(np.nanmean(HOLES[:, 2]), abs=0.06)
     with pytest.raises(InputError, match="training had"):
         model.predict_pairs(["r7", "r8"], ["2", "3"])
+
+
+def test_imputation_does_not_depend_on_the_units_of_the_columns():
+    units, levels = 10.0 ** (np.arange(20) % 7 - 3), 100.0 * np.arange(20)
+    model = MatrixCompletion(4).fit(HOLES * units + levels)
+    filled = (model.transform(HOLES * units + levels) - levels) / units
+    assert rms((filled - X)[np.isnan(HOLES)]) < 0.06
+    assert rms((model.predict_pairs([0] * 20, range(20)) - levels) / units - X[0]) < 0.06
+
+
+def test_masks_and_labels_count():
+    model = MatrixCompletion(3, lam=0.5)
+    masked = np.ma.array(np.nan_to_num(HOLES, nan=99), mask=np.isnan(HOLES))
+    np.testing.assert_array_equal(model.fit_transform(masked), model.fit_transform(HOLES))
+    frame = pd.DataFrame(HOLES)
+    with pytest.raises(InputError, match="order of training"):
+        model.fit(frame).transform(frame.iloc[:, ::-1])
+
+
+def test_the_columns_of_triples_go_by_name_and_keep_their_type():
+    rows = [(2**60 + i, j, 2000 + j, X[i, j]) for i in range(9) for j in range(5)]
+    frame = pd.DataFrame(rows, columns=["who", "what", "year", "rating"])
+    model = MatrixCompletion(3, layout="triples", lam=0.01).fit(frame)
+    assert len(model.row_ids_) == 9 and model.n_features_in_ == 4
+    assert rms(model.predict(frame[["what", "who"]]) - frame["rating"]) < 0.05
 
 
 def test_triples_are_cross_validated_by_rating():
