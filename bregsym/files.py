@@ -3,8 +3,8 @@
 import os
 import secrets
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -38,15 +38,32 @@ def _is_marked(path: Path, mark: str) -> bool:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A stream whose content takes the place of `path` when the block ends without an error."""
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(6)}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            yield stream
+    with replacing_together() as draft_of:
+        yield draft_of(path)
+
+
+@contextmanager
+def replacing_together() -> Iterator[Callable[[Path], BinaryIO]]:
+    """Opens streams as `replacing` does. All are written in full before the first takes its place.
+
+    They take their places in the order in which they were opened, and a path may come twice.
+    """
+    drafts: list[tuple[Path, Path, BinaryIO]] = []
+    with ExitStack() as stack:
+
+        def draft_of(path: Path) -> BinaryIO:
+            draft = path.with_name(f".{path.name}.{secrets.token_hex(6)}.tmp")
+            stack.callback(draft.unlink, missing_ok=True)
+            drafts.append((draft, path, stack.enter_context(draft.open("xb"))))
+            return drafts[-1][2]
+
+        yield draft_of
+        for _, _, stream in drafts:
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+            stream.close()
+        for draft, path, _ in drafts:
+            draft.replace(path)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

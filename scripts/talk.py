@@ -27,7 +27,7 @@ from bregsym.files import write_atomically
 from bregsym.language.problem import Problem
 from bregsym.pipeline.solve import starting_point
 from bregsym.reports.comparison import table
-from bregsym.reports.curves import save_figure
+from bregsym.reports.curves import comparison_png
 from scripts import synthetic
 from scripts.published import FACTORIZATION, published_kernel
 
@@ -126,7 +126,7 @@ def figure_section(name: str, data: Dataset, given: argparse.Namespace) -> str:
             own = {**settings, "methods": chosen, "test": data.test, "max_iter": given.iterations}
             runs += sweep(problem, data, given, f"{name}-{part}", **own).runs
     comparison = Comparison(f"{title} on {data.label}", runs)
-    save_figure(comparison, "", given.docs / "figures" / f"{name}.png")
+    (given.docs / "figures" / f"{name}.png").write_bytes(comparison_png(comparison, ""))
     machine = f"{platform.machine()} {platform.system()} with {joblib.cpu_count()} cores"
     return (
         f"{data}. At most {given.iterations:,} iterations, on one thread of {machine}.\n\n"

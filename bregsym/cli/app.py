@@ -1,5 +1,6 @@
 """The `bregsym` command: its subcommands, and the exit status of an error."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -49,6 +50,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Runs a command, and always ends with SystemExit."""
     from bregsym.reports.terminal import err, printable
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a letter of a name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         build(next(iter(arguments), None))(arguments, prog_name="bregsym")

@@ -91,6 +91,7 @@ def command(
         "dtype": "float32" if float32 else "float64",
     }
     if out:
+        overwrite |= checkpoint is not None and saved.is_interrupted(out, checkpoint)
         saved.check_writable(out, problem, overwrite, center)
     loaded = inputs.load_inputs(problem, data, scalars, test, read)
     problem = loaded.predictor.problem
@@ -105,7 +106,10 @@ def command(
     predictor = predictor.given(result.x)
     details |= predictor.errors(loaded.test) if loaded.test else {}
     if out:
-        details["out"] = str(_save(out, result, predictor, {**details, "seed": seed}, overwrite))
+        kept: dict[str, Any] = {**details, "seed": seed}
+        if checkpoint and result.status == "interrupted":
+            kept["checkpoint"] = str(checkpoint.resolve())
+        details["out"] = str(_save(out, result, predictor, kept, overwrite))
     _report(result, loaded.about, details, as_json)
     raise Exit(_EXITS.get(result.status, 0))
 
@@ -153,15 +157,15 @@ def _save(
     from tempfile import mkdtemp
 
     from bregsym.data import saved
-    from bregsym.reports.run import save_plot
+    from bregsym.reports.run import history_png
 
+    plot = history_png(result)
     try:
-        saved.save(out, result, predictor, details, overwrite)
+        saved.save(out, result, predictor, details, overwrite, plot)
     except InputError as error:
         out = Path(mkdtemp(prefix=f"{out.resolve().name}-", dir=out.resolve().parent))
         err.print(printable(f"note: {error} This run is saved in {out}."))
-        saved.save(out, result, predictor, details)
-    save_plot(result, out / saved.PLOT)
+        saved.save(out, result, predictor, details, plot=plot)
     return out
 
 

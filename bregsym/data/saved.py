@@ -4,7 +4,6 @@ import csv
 import json
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from os import PathLike
 from os.path import lexists
@@ -18,7 +17,7 @@ from bregsym.data.csvfiles import array_rows, read_array, write_rows
 from bregsym.data.prediction import Predictor
 from bregsym.data.table import Array, Labels
 from bregsym.errors import InputError
-from bregsym.files import replacing, write_atomically
+from bregsym.files import replacing_together
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Shape
 from bregsym.solvers.result import Result
@@ -34,6 +33,13 @@ class Saved:
 
     result: Result
     predictor: Predictor
+
+
+def is_interrupted(folder: Path, checkpoint: Path) -> bool:
+    """Whether `folder` holds an interrupted run that `checkpoint` takes up again."""
+    summary = (_read_manifest(folder) or {}).get("summary")
+    expected = {"status": "interrupted", "checkpoint": str(checkpoint.resolve())}
+    return checkpoint.exists() and isinstance(summary, dict) and expected.items() <= summary.items()
 
 
 def check_writable(folder: Path, problem: Problem, overwrite: bool, centred: bool = False) -> None:
@@ -58,8 +64,9 @@ def save(
     predictor: Predictor | None = None,
     details: Mapping[str, Any] | None = None,
     overwrite: bool = False,
+    plot: bytes | None = None,
 ) -> None:
-    """Writes a result. `details` join its summary. The plot is the caller's to add, as `PLOT`.
+    """Writes a result. `details` join its summary, and `plot` is a PNG of its history.
 
     Every file is written in full before any is replaced. While they are, the manifest says so, and
     a crash then leaves a folder that `load` refuses and never a mix of two runs.
@@ -70,16 +77,18 @@ def save(
     manifest = _manifest(result, predictor, details or {})
     old = _our_files(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as drafts:
-        for name, rows in _tables(result, predictor).items():
-            stream = drafts.enter_context(replacing(folder / name))
-            write_rows(stream, rows)
-            stream.flush()
+    with replacing_together() as draft_of:
         files = sorted({*old, *manifest["files"]})
-        _write_manifest(folder, {"format": FORMAT, "version": VERSION, "files": files})
-    for name in old.difference(manifest["files"]) | ({PLOT} & old):
+        draft_of(folder / MANIFEST).write(
+            _json({"format": FORMAT, "version": VERSION, "files": files})
+        )
+        for name, rows in _tables(result, predictor).items():
+            write_rows(draft_of(folder / name), rows)
+        if plot:
+            draft_of(folder / PLOT).write(plot)
+        draft_of(folder / MANIFEST).write(_json(manifest))
+    for name in old.difference(manifest["files"]) | (set() if plot else {PLOT}):
         (folder / name).unlink(missing_ok=True)
-    _write_manifest(folder, manifest)
 
 
 def load(folder: str | PathLike[str]) -> Saved:
@@ -201,9 +210,8 @@ def _read_manifest(folder: Path) -> dict[str, Any] | None:
     return manifest if isinstance(manifest, dict) and manifest.get("format") == FORMAT else None
 
 
-def _write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
-    text = json.dumps(manifest, indent=1, allow_nan=False)
-    write_atomically(folder / MANIFEST, f"{text}\n".encode())
+def _json(manifest: Mapping[str, Any]) -> bytes:
+    return f"{json.dumps(manifest, indent=1, allow_nan=False)}\n".encode()
 
 
 def _our_files(folder: Path) -> set[str]:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from bregsym.data.csvfiles import guarded, write_rows
 from bregsym.errors import InputError
-from bregsym.files import check_target, replacing
-from bregsym.reports.curves import MARK, save_figure
+from bregsym.files import check_target, replacing_together
+from bregsym.reports.curves import MARK, comparison_png
 from bregsym.reports.terminal import printable
 
 if TYPE_CHECKING:
@@ -78,23 +78,20 @@ def check_reports(folder: Path) -> list[Path]:
     return list(marks)
 
 
-def remove_reports(folder: Path) -> None:
-    for path in check_reports(folder):
-        path.unlink(missing_ok=True)
-
-
 def save_reports(comparison: "Comparison", folder: Path) -> None:
-    """Writes runs.csv, history.csv, and a plot for each set of weights."""
-    remove_reports(folder)
-    if not comparison.runs:
-        return
-    for name, rows in zip(_MARKS, (_runs(comparison), _history(comparison)), strict=True):
-        with replacing(folder / name) as stream:
-            write_rows(stream, rows)
-    settings = list(comparison.groups())
-    for number, setting in enumerate(settings, 1):
-        name = f"comparison-{number}.png" if len(settings) > 1 else "comparison.png"
-        save_figure(comparison, setting, folder / name)
+    """Writes runs.csv, history.csv, and a plot for each set of weights, in place of older ones."""
+    old, settings = check_reports(folder), list(comparison.groups())
+    plots = [f"comparison-{number + 1}.png" for number in range(len(settings))]
+    plots = ["comparison.png"] if len(settings) == 1 else plots
+    written = [*_MARKS, *plots] if comparison.runs else []
+    with replacing_together() as draft_of:
+        for name, rows in zip(written, (_runs(comparison), _history(comparison)), strict=False):
+            write_rows(draft_of(folder / name), rows)
+        for name, setting in zip(plots, settings, strict=True):
+            draft_of(folder / name).write(comparison_png(comparison, setting))
+    for path in old:
+        if path.name not in written:
+            path.unlink(missing_ok=True)
 
 
 def _runs(comparison: "Comparison") -> Iterator[Sequence[object]]:

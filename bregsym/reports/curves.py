@@ -1,12 +1,10 @@
 """The plot of a comparison: objective and test error, against iterations and against time."""
 
 from io import BytesIO
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bregsym.files import check_target, write_atomically
 from bregsym.reports.terminal import printable
 
 if TYPE_CHECKING:
@@ -39,6 +37,7 @@ def draw(comparison: "Comparison", setting: str, figure: Any) -> Any:
     longest = max((len(run.history["objective"]) for run in runs), default=1)
     panels[-1, 0].set(xlabel="iteration", xlim=(0, 1.25 * longest))
     panels[-1, 1].set(xscale="log", xlabel="seconds, without compilation")
+    _label_times(panels[-1, 1])
     if tested:
         panels[1, 0].set(ylabel="test RMSE", ylim=_near_the_ends(runs))
     for axes in panels.flat:
@@ -52,18 +51,28 @@ def draw(comparison: "Comparison", setting: str, figure: Any) -> Any:
     return figure
 
 
-def save_figure(comparison: "Comparison", setting: str, path: Path) -> None:
-    """Writes a PNG with a palette, at a third of the size, with no window and no global state."""
+def comparison_png(comparison: "Comparison", setting: str) -> bytes:
+    """A PNG with a palette, at a third of the size, with no window and no global state."""
     from matplotlib.figure import Figure
     from PIL import Image, PngImagePlugin
 
-    check_target(path, MARK)
     full, small, notes = BytesIO(), BytesIO(), PngImagePlugin.PngInfo()
     draw(comparison, setting, Figure()).savefig(full, format="png", dpi=100)
     notes.add_text("Software", MARK)
     image = Image.open(full).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
     image.save(small, "png", pnginfo=notes)
-    write_atomically(path, small.getvalue())
+    return small.getvalue()
+
+
+def _label_times(axes: Any) -> None:
+    """A few round times. Within a decade or two, Matplotlib's own labels run into each other."""
+    from matplotlib import ticker
+
+    low, high = axes.get_xlim()
+    rounds = ticker.LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,))
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(4) if high < 6 * low else rounds)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(ticker.NullFormatter())
 
 
 def _style(comparison: "Comparison", run: "Outcome") -> dict[str, Any]:
@@ -85,8 +94,8 @@ def _style(comparison: "Comparison", run: "Outcome") -> dict[str, Any]:
 
 def _floor(runs: list["Outcome"], best: float, fall: float) -> float:
     """Where the logarithmic axis ends: under the runner-up. The lowest run leaves it there."""
-    gaps = sorted(run.history["objective"].min() - best for run in runs if run.final("objective"))
-    runner_up = gaps[1] if len(gaps) > 1 else 0.0
+    excess = sorted(run.history["objective"].min() - best for run in runs if run.final("objective"))
+    runner_up = excess[1] if len(excess) > 1 else 0.0
     return float(np.clip(runner_up / 10, 1e-9 * fall, 1e-4 * fall)) if fall > 0 else 1.0
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from html import escape
-from pathlib import Path
+from io import BytesIO
 from typing import Any
 
 import numpy as np
 
-from bregsym.files import replacing
 from bregsym.solvers.result import Result
 
 
@@ -18,6 +17,7 @@ def summary(result: Result) -> dict[str, str]:
         "status": f"{result.status}. {result.advice}",
         "method": result.method,
         "kernel": result.kernel,
+        "update": result.problem.get("update", "joint"),
         "proved": f"yes{constant}"
         if result.proved
         else "no: no certificate stands behind this run",
@@ -87,11 +87,11 @@ def plot_history(result: Result, ax: Any = None) -> Any:
     return ax
 
 
-def save_plot(result: Result, path: Path) -> None:
-    """Writes the plot of the history as a PNG, with no window and no global state."""
+def history_png(result: Result) -> bytes:
+    """The plot of the history, drawn with no window and no global state."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     plot_history(result, figure.subplots())
-    with replacing(path) as stream:
-        figure.savefig(stream, format="png", dpi=130)
+    figure.savefig(stream := BytesIO(), format="png", dpi=130)
+    return stream.getvalue()

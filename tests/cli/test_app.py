@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -49,3 +50,11 @@ def test_the_demo_beats_pixel_means(tmp_path, capsys):
     words = next(line for line in shown.splitlines() if line.startswith("test RMSE")).split()
     assert float(words[2].rstrip(";")) < 0.8 * float(words[-1])
     assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    with pytest.raises(SystemExit) as ended:
+        main(["init", str(tmp_path / "Łx.toml")])
+    stream.flush()
+    assert not ended.value.code and rb"\u0141x" in stream.buffer.getvalue()

@@ -120,6 +120,31 @@ def test_ctrl_c_saves_the_last_iterate(run, monkeypatch):
     assert len(block("fit/history.csv")) == 4 and block("fit/U.csv").shape == (30, 3)
 
 
+def test_after_ctrl_c_the_same_command_resumes(run, monkeypatch):
+    line = f"{SOLVE} --set lam=0.1 --rank 3 --max-iter 6 --json --out fit --checkpoint"
+    with monkeypatch.context() as patch:
+        interfering(patch, lambda: signal.raise_signal(signal.SIGINT))
+        run(f"{line} state", 130)
+    assert "--overwrite" in run(f"{line} another", 2)
+    assert run(f"{line} state")["iterations"] == 6
+    assert "--overwrite" in run(f"{line} state", 2)
+
+
+def test_a_full_disk_leaves_the_old_result_whole(run, monkeypatch):
+    line = f"{SOLVE} --set lam=0.1 --rank 3 --out fit --overwrite --max-iter"
+    run(f"{line} 1")
+    before, calls = {path: path.read_bytes() for path in Path("fit").iterdir()}, []
+
+    def sync(descriptor):
+        calls.append(descriptor)
+        if len(calls) == len(before):
+            raise OSError("No space left on device")
+
+    monkeypatch.setattr("os.fsync", sync)
+    run(f"{line} 2", 4)
+    assert {path: path.read_bytes() for path in Path("fit").iterdir()} == before
+
+
 def test_a_folder_taken_during_the_run_costs_neither_side_its_files(run, monkeypatch):
     Path("fit").mkdir()
     interfering(monkeypatch, lambda: Path("fit/U.csv").write_text("mine"))

@@ -2,7 +2,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bregsym.language.problem import Problem
-from bregsym.reports.run import plot_history, result_html, save_plot
+from bregsym.reports.run import history_png, plot_history, result_html
 from tests.data.results import made_up
 
 PROBLEM = Problem(title=r"50% of $\nonsense{$", variables={"x": "vector"})
@@ -18,7 +18,7 @@ def test_the_plot_draws_the_history_on_the_given_axes():
 def test_a_title_stays_text_and_a_failed_run_is_drawn(tmp_path):
     result = made_up(PROBLEM, {"x": np.ones(2)})
     result.history = {"objective": np.zeros(2), "stationarity": np.array([np.inf, np.nan])}
-    save_plot(result, tmp_path / "plot.png")
+    (tmp_path / "plot.png").write_bytes(history_png(result))
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 

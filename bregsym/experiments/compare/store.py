@@ -14,7 +14,7 @@ from bregsym.experiments.compare.comparison import CURVES, Case, Outcome
 from bregsym.experiments.compare.trial import Trial
 from bregsym.files import check_target, write_atomically
 from bregsym.pipeline import cache
-from bregsym.reports.comparison import check_reports, remove_reports
+from bregsym.reports.comparison import check_reports
 from bregsym.solvers.driver.checkpoint import fingerprint
 from bregsym.solvers.methods.registry import METHODS
 
@@ -60,10 +60,9 @@ def claim(out: Path, keys: Collection[str], about: dict[str, Any], overwrite: bo
         )
     for key in keys:
         check_target(out / RUNS / f"{key}.json", FORMAT)
-    remove_reports(out)
-    forget(out / RUNS, [file.stem for file in (out / RUNS).glob("*.json") if file.stem in others])
     manifest = {"format": FORMAT, "version": 1, **about, "runs": list(keys)}
     write_atomically(out / MANIFEST, json.dumps(manifest, indent=1, default=str).encode())
+    forget(out / RUNS, [file.stem for file in (out / RUNS).glob("*.json") if file.stem in others])
     return out / RUNS
 
 

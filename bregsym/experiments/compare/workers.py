@@ -12,6 +12,7 @@ from functools import cache
 from typing import Any
 
 import joblib
+import psutil
 
 from bregsym.experiments.compare import cluster
 from bregsym.experiments.compare.comparison import Outcome
@@ -70,19 +71,20 @@ def hire(jobs: int | None, threads: int, dask: Any, runs: int) -> Iterator[Worke
 
 
 def _task(key: str, trial: Trial, owner: int | None) -> tuple[str, Outcome]:
-    if owner not in (None, os.getpid()):
-        _follow_parent()
+    if owner is not None and owner != os.getpid():
+        _follow_parent(owner)
     return key, run_trial(trial)
 
 
 @cache
-def _follow_parent() -> None:
+def _follow_parent(owner: int) -> None:
     """A local worker leaves Ctrl-C to its parent, and ends if that is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    parent = os.getppid()
+    parent, launcher = psutil.Process(owner), os.getppid()
 
     def watch() -> None:
-        while os.getppid() == parent:
+        # On Windows an orphan keeps its parent's id. Elsewhere a dead parent may stay listed.
+        while parent.is_running() and os.getppid() == launcher:
             time.sleep(0.5)
         os._exit(1)
 

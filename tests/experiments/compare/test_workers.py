@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import joblib
@@ -64,3 +66,16 @@ def test_a_task_that_dask_gives_up_fails_its_own_run_alone(cluster, monkeypatch)
     monkeypatch.setattr(workers, "run_trial", run_trial)
     with Client(cluster) as client, workers.hire(None, 1, client, 5) as hired:
         assert statuses(hired) == ["done", "failed", "done", "done", "done"]
+
+
+def test_a_worker_ends_with_its_owner_though_its_parent_id_stays():
+    python = [sys.executable, "-c"]
+    follow = "import sys, time; from bregsym.experiments.compare import workers"
+    follow += "; workers._follow_parent(int(sys.argv[1]))"
+    follow += "; print(flush=True); time.sleep(60)"
+    with subprocess.Popen([*python, "input()"], stdin=subprocess.PIPE) as owner:
+        worker = subprocess.Popen([*python, follow, str(owner.pid)], stdout=subprocess.PIPE)
+        assert worker.stdout.readline()
+        owner.communicate(b"\n")
+    with worker:
+        assert worker.wait() == 1
