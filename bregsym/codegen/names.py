@@ -10,6 +10,7 @@ RESERVED = frozenset(
     {"self", "data", "sizes", "dtype", "tight", "point", "anchor", "linear", "gradient", "tau"}
     | {"out", "FORMAT", "PROBLEM", "SHAPES", "BLOCKS", "STEP_DATA"}
     | {"Objective", "Geometry", "Proxes", "Blocks", "Batches"}
+    | {"Update", "Step", "STAGES", "move", "stage"}
 )
 """Names that generated code may spell out. Any other name in it comes from `Names`."""
 

@@ -20,6 +20,7 @@ from bregsym.language.tree import Node
 from bregsym.solvers.contract import Array
 from bregsym.solvers.inputs.checks import read_data
 from bregsym.solvers.inputs.sizes import Layout
+from bregsym.steps.anchored.derive import euclidean
 
 _TRIALS = ((0.6, 1.0), (3.0, 0.4))  # The size of C, and tau.
 _WORK = 6000  # Nodes of the trees that one search may evaluate.
@@ -31,6 +32,7 @@ def check_module(module: ModuleType, problem: Problem) -> None:
 
     Warns if no input that it draws has a step, since the user's own may still have one.
     """
+    problem = euclidean(problem) if problem.anchored else problem
     rng, reason = np.random.default_rng(0), "no data that were drawn meet the assumptions."
     for attempt, length in enumerate(_LENGTHS):
         sizes = {dimension: length for shape in problem.shapes.values() for dimension in shape}

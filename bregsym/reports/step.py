@@ -1,44 +1,32 @@
-"""A step as a paper would show it: the shrinkage, the equation, and why its root is the one."""
+"""A step as text and as LaTeX. `steps/` has its sentences."""
 
 import re
 import textwrap
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-import sympy
-from sympy import Expr
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
 from bregsym.language.latex import latex, name_latex, text_latex
-from bregsym.steps.algebra import terms
-from bregsym.steps.blocks import NOUNS, is_pushed
-from bregsym.steps.step import LINE, RAY, Group, Interval, Joint, Piece, Stage, Step
-from bregsym.steps.symbols import SIZE, TAU, M, Own, R, T, V, X
-
-_DEGREES = {1: "linear", 2: "a quadratic", 3: "a cubic", 4: "a quartic", 5: "a quintic"}
-_WAYS = {None: "in all", 0: "in each column", 1: "in each row"}
-_ROOTS = {"rising_root": "the rising root", "largest_root": "the largest root"}
-_P = sympy.Function("p")(X)
+from bregsym.language.tree import PRECEDENCE
+from bregsym.reports.steps.anchored import Assignment, update_rows
+from bregsym.reports.steps.fixed import Row, fixed_rows
+from bregsym.steps.anchored.update import Update
+from bregsym.steps.step import Step
+from bregsym.steps.symbols import Own
 
 
-class Row(NamedTuple):
-    """A label, and a sentence whose parts are words or formulas."""
-
-    label: str
-    parts: tuple[Any, ...]
-
-
-def step_rows(step: Step) -> list[tuple[str, str]]:
+def step_rows(step: Step | Update) -> list[tuple[str, str]]:
     """Labels and plain text. A row with no label goes on from the one before."""
     printer = _Text(step)
     return [
         (label, "".join(p if isinstance(p, str) else printer.doprint(p) for p in parts))
-        for label, parts in _rows(step)
+        for label, parts in _all_rows(step)
     ]
 
 
-def step_text(step: Step, width: int = 96) -> str:
+def step_text(step: Step | Update, width: int = 96) -> str:
     rows = step_rows(step)
     margin = min(max(len(label) for label, _ in rows), 14) + 2
     lines = []
@@ -54,16 +42,16 @@ def step_text(step: Step, width: int = 96) -> str:
     return "\n".join(lines)
 
 
-def step_summary(step: Step) -> list[str]:
+def step_summary(step: Step | Update) -> list[str]:
     """Lines for the docstring of a generated module."""
     return step_text(step).splitlines()
 
 
-def step_latex(step: Step) -> str:
+def step_latex(step: Step | Update) -> str:
     """An `aligned` block, for math mode."""
     printer = _Latex(step)
     lines: list[str] = []
-    for label, parts in _rows(step):
+    for label, parts in _all_rows(step):
         line, used = rf"&\text{{{text_latex(label)}}} && ", 0
         for part in parts:
             for word in re.findall(r"\s*\S+\s*|\s+", part) if isinstance(part, str) else [part]:
@@ -81,207 +69,30 @@ def _words(text: str) -> str:
     return rf"\text{{{' ' * text[0].isspace()}{text_latex(text)}{' ' * text[-1].isspace()}}}"
 
 
-def _rows(step: Step) -> Iterator[Row]:
-    parts = ("Each block minimizes its regularizer plus ", M * X**2 / 2 - V * X)
-    yield Row("step", (*parts, ", summed over its entries, where ", _is(V, -Own("C")), "."))
-    alike: dict[tuple[Stage, ...], list[str]] = {}
-    for name, stages in step.stages.items():
-        alike.setdefault(stages, []).append(name)
-    for stages, names in alike.items():
-        sentences = [s for stage in stages for s in _stage(stage, stage is stages[-1])]
-        if is_pushed(stages):
-            sentences.append(
-                ("A group that is all 0 in P points along the entry that loses least.",)
-            )
-        yield from _labelled(", ".join(names), sentences)
-    for group in step.groups:
-        yield from _labelled("multiplier", list(_multipliers(group)))
-        if group.equation:
-            yield from _labelled("equation", list(_equation(group)))
-        yield Row("why", (_reason(group, [step.stages[name][-1] for name in group.blocks]),))
-    for joint in step.joints:
-        yield Row("norm", _joint(joint))
+def _all_rows(step: Step | Update) -> Iterator[Row]:
+    return fixed_rows(step) if isinstance(step, Step) else update_rows(step)
 
 
-def _joint(joint: Joint) -> tuple[Any, ...]:
-    n = Own("n")
-    what = {None: ", ".join(joint.blocks), 0: "a column", 1: "a row"}[joint.axis]
-    least = sympy.Add(*(c * e * n ** (e - 2) for c, e in joint.terms))
-    growth = ["by ", least] if joint.terms else []
-    if not joint.most.is_infinite:
-        growth += [", and further " * bool(growth) + "as far as it takes for ", n <= joint.most]
-    return (
-        *("With ", n, f" the norm of {what} at the new point, ", M, " there "),
-        *("grows ", *growth, ". No shrinkage jumps, so this multiplier is exact."),
-    )
-
-
-def _labelled(label: str, sentences: list[tuple[Any, ...]]) -> Iterator[Row]:
-    return (Row(label if number == 0 else "", parts) for number, parts in enumerate(sentences))
-
-
-def _is(left: Expr, right: Expr) -> Expr:
-    return sympy.Eq(left, right, evaluate=False)
-
-
-def _range(x: Expr, box: Interval, strict: bool = False) -> list[Any]:
-    if box.lower == box.upper:
-        return [_is(x, box.lower)]
-    tests = [(sympy.Gt if strict else sympy.Ge)(x, box.lower, evaluate=False), " and "]
-    tests = tests if box.lower != -sympy.oo else []
-    upper = (sympy.Lt if strict else sympy.Le)(x, box.upper, evaluate=False)
-    return [*tests, upper] if box.upper != sympy.oo else tests[:1]
-
-
-def _stage(stage: Stage, last: bool) -> Iterator[tuple[Any, ...]]:
-    if stage.level != "entries" or stage.folded:
-        noun = "absolute values" if stage.folded else NOUNS[stage.level]
-        kept = {"entries": "signs", "spectrum": "singular vectors"}.get(stage.level, "directions")
-        yield "Keep the ", kept, " of ", V, f", and shrink its {noun}:"
-    if stage.count:
-        which = {0: " largest in size ", 1: " greatest ", -1: " least "}[stage.side]
-        yield (
-            "Keep the ",
-            stage.count.bounds.upper,
-            which,
-            _WAYS[stage.count.axis],
-            "; the rest are 0.",
-        )
-    if stage.total:
-        total = _range(sympy.Function("sum")(X), stage.total.bounds)
-        shift = ("Lower ", V, f" by the number nearest 0 that gives, {_WAYS[stage.total.axis]}, ")
-        yield *shift, *total, "."
-    if stage.cone and stage.is_conic:
-        threshold = _is(Own("P"), stage.cone.threshold)
-        if last:
-            yield _is(X, Own("P") / (M + stage.cone.ridge)), ", with ", threshold
-        else:
-            yield "Replace ", V, " by ", threshold, ". Then:"
-    elif stage.curve:
-        yield from _curve(stage, stage.curve.pieces)
-    else:
-        yield (_is(X, stage.prox),)
-    if stage.norms:
-        yield _joint(stage.norms)
-
-
-def _curve(stage: Stage, pieces: tuple[Piece, ...]) -> Iterator[tuple[Any, ...]]:
-    bounds = stage.caps or stage.bounds
-    limits = [] if bounds in (LINE, RAY) else [", for ", *_range(X, bounds)]
-    limits += [] if stage.domain == LINE else [", for ", *_range(X, stage.domain, True)]
-    own = _is(_P, (stage.penalty + T * stage.kernel).subs(T, 1 / TAU))
-    yield "With ", own, *limits, ", take the best of the pieces' ends and stationary points:"
-    for piece in pieces:
-        if not piece.is_point:
-            tests = [part for test in _tightest(piece.conditions) for part in (" and ", test)]
-            yield "where ", *tests[1:], ": ", *_root(piece)
-
-
-def _tightest(conditions: tuple[Expr, ...]) -> list[Expr]:
-    """With x alone on the left where it can be, and without the bounds that a later one implies."""
-    tests = [_isolated(test) for test in conditions]
-
-    def implies(one: Expr, other: Expr) -> bool:
-        side = {">": 1, "<": -1}.get(other.rel_op[0], 0)
-        alike = one.lhs == other.lhs and one.rel_op[0] == other.rel_op[0]
-        return bool(alike and (side * (one.rhs - other.rhs)).is_positive)
-
-    return [test for test in tests if not any(implies(other, test) for other in tests)]
-
-
-def _isolated(test: Expr) -> Expr:
-    gap = test.lhs - test.rhs
-    if (rate := gap.diff(X)) not in (1, -1):
-        return test
-    turned = test if rate == 1 else test.reversed
-    return turned.func(X, X - rate * gap, evaluate=False)
-
-
-def _root(piece: Piece) -> tuple[Any, ...]:
-    equation = _is((piece.derivative + M * X).subs(T, 1 / TAU), V)
-    if piece.bare_root is not None:
-        return equation, ", so at ", _is(M, 0), ", ", _is(X, piece.bare_root.subs(T, 1 / TAU))
-    if piece.root is None:
-        return equation, ", by Newton's method in a bracket"
-    calls = [c for c in piece.root.atoms(sympy.Function) if c.func.__name__ in _ROOTS]
-    if not calls:
-        return (_is(X, piece.root.subs(T, 1 / TAU)),)
-    name = calls[0].func.__name__
-    u = X if calls[0] == piece.root else Own("u")
-    powers = (2, 1, 0) if name == "rising_root" else (3, 1, 0)
-    polynomial = sum(c.subs(T, 1 / TAU) * u**k for c, k in zip(calls[0].args, powers, strict=True))
-    root = () if u == X else (", with ", _is(abs(X), u**2))
-    return f"{_ROOTS[name]} of ", _is(polynomial, 0), *root
-
-
-def _multipliers(group: Group) -> Iterator[tuple[Any, ...]]:
-    alike: dict[Expr, list[str]] = {}
-    for name, share in group.blocks.items():
-        alike.setdefault((share.weight * group.factor + share.quadratic) / TAU, []).append(name)
-    for m, names in alike.items():
-        yield _is(M, m), f" for {', '.join(names)}"
-    if group.equation:
-        norm = sympy.Function("norm")
-        squares = [s.weight * norm(sympy.Symbol(n)) ** 2 for n, s in group.blocks.items()]
-        yield "where ", _is(R**2, sympy.Add(*squares)), " at the new point."
-
-
-def _equation(group: Group) -> Iterator[tuple[Any, ...]]:
-    equation = group.equation
-    assert equation
-    if not equation.norms:
-        yield R, " is the radius that these shrinkages have at its own ", M, "."
-        return
-    left, right = equation.relation.args
-    if len(equation.norms) == 1:
-        yield (equation.relation,)
-    else:  # One term a line, or it runs off the page.
-        yield (left,)
-        for number, term in enumerate(terms(right, equation.norms)):
-            yield "+ " if number else "= ", term
-    weighted = any(share.weight != 1 for share in group.blocks.values())
-    how = ", each square over its block's weight" * weighted
-    for size, names in equation.norms.items():
-        yield size, " is the norm of ", Own("P"), f" over {', '.join(names)}{how}."
-    if equation.degree:
-        kind = _DEGREES.get(equation.degree, f"a polynomial of degree {equation.degree}")
-        squared = () if equation.unknown == R else (", where ", _is(equation.unknown, R**2))
-        yield f"This is {kind} in ", equation.unknown, *squared, "."
-
-
-def _reason(group: Group, last: list[Stage]) -> str:
-    rough = any(stage.curve and not stage.curve.surely_convex for stage in last)
-    if not group.equation:
-        among = ", and all its local minima are compared" * rough
-        return f"The kernel does not join the entries, so each problem is scalar{among}."
-    if SIZE in group.equation.norms:
-        return (
-            "At any radius the best point lies along P, and along P the objective is convex. The "
-            "left side rises from 0, so its one nonnegative root gives the global minimizer."
-        )
-    unique = (
-        "The radius of the shrinkages crosses r once, so the equation has one root, and it gives "
-        "the global minimizer."
-    )
-    if not rough:
-        return unique
-    return (
-        "The kernel lies above its tangent in the squared radius, so a root gives the global "
-        "minimizer. Where a shrinkage jumps over the root, branch and bound on the jumping entry "
-        "finds the minimizer, with the same tangents as bounds."
-    )
-
-
-def _own_name(step: Step, symbol: Own) -> str:
+def _own_name(step: Step | Update, symbol: Own) -> str:
     """A name of the derivation's, primed if the user has it too."""
     clash = symbol.name in step.problem.data
     return symbol.name + "'" * clash
 
 
 class _Text(StrPrinter):
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: Step | Update) -> None:
         super().__init__()
         self.step = step
+
+    def doprint(self, expr: Any) -> str:
+        if isinstance(expr, Assignment):
+            return f"{expr.name} {'<-' if expr.moves else '='} {expr.formula}"
+        return str(super().doprint(expr))
+
+    def _print_Symbol(self, expr: Any) -> str:
+        node = self.step.constants.get(expr)
+        node = node.args[0] if node and node.op == "at" else node
+        return str(expr.name) if not node else f"({node})" if node.op in PRECEDENCE else str(node)
 
     def _print_Own(self, expr: Own) -> str:
         return re.sub(r"^size(\d*)$", r"|P\1|", _own_name(self.step, expr))
@@ -305,9 +116,15 @@ class _Text(StrPrinter):
 
 
 class _Latex(LatexPrinter):
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: Step | Update) -> None:
         super().__init__()
         self.step = step
+
+    def doprint(self, expr: Any) -> str:
+        if isinstance(expr, Assignment):
+            sign = r"\leftarrow" if expr.moves else "="
+            return f"{name_latex(expr.name)} {sign} {latex(expr.formula)}"
+        return str(super().doprint(expr))
 
     def _print_Symbol(self, expr: Any, style: str = "plain") -> str:
         if isinstance(expr, Own):

@@ -7,7 +7,7 @@ Constants:
 - `SHAPES`: for each block and datum, the names of its dimensions, as `Problem.shapes` has them.
 - `BLOCKS`: the variables' names. A *point* is one flat array with the blocks in this order, each
   in C order.
-- `STEP_DATA`: the data that `Geometry` and `Proxes` read.
+- `STEP_DATA`: the data that `Geometry`, `Step` and `Proxes` read.
 
 Classes: `Geometry`; `Objective`, if the problem has a smooth part; and those asked for as extras.
 Each is made as `cls(data, sizes, dtype)`. `sizes` maps a dimension's name to its length. `dtype`
@@ -66,6 +66,25 @@ class Geometry(Protocol):
 
     def quadratic_weights(self) -> tuple[float, ...] | None:
         """The w with R = sum of w[b] / 2 |block b|^2, if R is that and nothing is constrained."""
+
+
+class Update(Protocol):
+    """The step of an anchored problem, whose `Geometry` is that of the Euclidean kernel.
+
+    Its constructor also takes `threads`. `STAGES` names the blocks that move at once, in turn.
+    """
+
+    STAGES: tuple[tuple[str, ...], ...]
+
+    def move(self, stage: int, point: Array, tau: float) -> float | None:
+        """Moves the blocks of a stage within `point`. Returns f there, if that costs nothing."""
+
+
+class Step(Protocol):
+    """Beside `Update`, if all blocks move at once."""
+
+    def move(self, linear: Array, point: Array, tau: float) -> None:
+        """Replaces the anchor in `point` by a minimizer of R(W) + <linear, W> + h(W) / tau."""
 
 
 class Proxes(Protocol):

@@ -36,32 +36,55 @@ class Solver:
         return Problem(**self.module.PROBLEM)
 
     def step(
-        self, C: Mapping[str, Any], tau: float, data: Mapping[str, Any] | None = None
+        self,
+        C: Mapping[str, Any],
+        tau: float,
+        data: Mapping[str, Any] | None = None,
+        at: Mapping[str, Any] | None = None,
     ) -> dict[str, Array]:
         """The blocks W that minimize regularizer + <C, W> + kernel(W) / tau under the constraints.
 
-        Only the data that the kernel, the regularizer and the constraints read are needed.
+        Only the data that the kernel, the regularizer and the constraints read are needed. `at`
+        gives the blocks at which an anchored kernel is taken.
         """
         problem, data = self.problem, {} if data is None else data
         if not isinstance(tau, Real) or not 0 < tau < math.inf:
             raise InputError(f"tau must be a positive finite number, not {tau!r:.80}.")
-        blocks = read_blocks(problem, C, "C", np.float64)
-        if missing := [name for name in problem.variables if name not in blocks]:
-            raise InputError(f"C: give a value for {', '.join(missing)}.")
+        if problem.update != "joint":
+            raise InputError(
+                f'with update = "{problem.update}" the blocks move in turn, so there is no one '
+                "step for a given C. Use bregsym.solve."
+            )
+        if at is not None and not problem.anchored:
+            raise InputError("at: this kernel is the same at every point.")
+        blocks = self._blocks(C, "C")
+        anchor = self._blocks({} if at is None else at, "at") if problem.anchored else {}
         values = read_data(problem, data, self.module.STEP_DATA, np.float64)
-        sizes = known_sizes(problem, data=shapes_of(values), C=shapes_of(blocks))
+        sizes = known_sizes(
+            problem, data=shapes_of(values), C=shapes_of(blocks), at=shapes_of(anchor)
+        )
         assumed = [condition for condition in problem.assume if condition.names <= values.keys()]
         check_conditions(assumed, values, "the problem assumes")
         layout = Layout(problem, sizes)
-        out = np.empty(layout.size)
+        check_conditions(problem.domain if anchor else (), values | anchor, "at: the domain needs")
+        linear, out = layout.point(blocks), layout.point(anchor or blocks)
         try:
-            geometry = self.module.Geometry(values, sizes, np.float64)
-            geometry.step(layout.point(blocks), float(tau), out)
+            if anchor:
+                self.module.Step(values, sizes, np.float64).move(linear, out, float(tau))
+            else:
+                self.module.Geometry(values, sizes, np.float64).step(linear, float(tau), out)
         except ArithmeticError as error:
             raise InputError(f"the step has no solution: {error}") from None
         if not np.isfinite(out).all():
-            raise InputError("the step overflows. Make C or tau smaller.")
+            undefined = "the kernel is not defined at this anchor, or " * bool(anchor)
+            raise InputError(f"{undefined}the step overflows. Make C or tau smaller.")
         return layout.blocks(out)
+
+    def _blocks(self, given: Mapping[str, Any], key: str) -> dict[str, Array]:
+        blocks = read_blocks(self.problem, given, key, np.float64)
+        if missing := [name for name in self.problem.variables if name not in blocks]:
+            raise InputError(f"{key}: give a value for {', '.join(missing)}.")
+        return blocks
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Modules cannot be pickled, so another process loads the file that this one ran."""

@@ -1,5 +1,6 @@
 """Splits a kernel into functions of a radius, squared norms, and sums over one block's units."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,9 +10,10 @@ from sympy import Expr, Symbol
 from bregsym.errors import InputError
 from bregsym.steps import sampling
 from bregsym.steps.algebra import factored, in_order, powers_of, terms
+from bregsym.steps.constraints import Stages, stage_of
 from bregsym.steps.distances import distance_terms
 from bregsym.steps.radial import radial_group, radial_requirements
-from bregsym.steps.reading import Reader
+from bregsym.steps.reading import Reader, Unit
 from bregsym.steps.step import ZERO, BlockKernel, Group, Interval, Requirement
 from bregsym.steps.symbols import SIDES, Own, R, X
 
@@ -27,28 +29,43 @@ class Kernel(NamedTuple):
     offset: Expr
 
 
-def read_kernel(reader: Reader, ranges: dict[str, Interval], radii: dict[Expr, Expr]) -> Kernel:
-    """`ranges` holds each block's entries, and `radii` the domain's bounds on squared norms."""
-    squares = {name: Own(f"square({name})", positive=True) for name in reader.problem.variables}
-    shares, curved, offset = _sorted_terms(reader, squares)
-    needs, groups = [], []
-    for name, share in shares.items():
-        if share.formula != 0:
-            shares[name] = replace(share, distance=distance_terms(share.formula, X))
-            needs += _own_requirements(reader, name, share, ranges[name])
-    for total in _connected(curved, squares):
+class Regularizer(NamedTuple):
+    """Penalties and constraints by unit, the domain's bounds on squared norms, and a constant."""
+
+    stages: Stages
+    radii: dict[Expr, Expr]
+    offset: Expr
+
+
+def read_kernel(
+    reader: Reader,
+    kernel: Expr,
+    found: Regularizer,
+    blocks: dict[str, BlockKernel],
+    covered: Collection[str] = (),
+) -> Kernel:
+    """Adds `kernel` to what `blocks` have already. Those in `covered` need no term here."""
+    squares = {name: Own(f"square({name})", positive=True) for name in blocks}
+    blocks, curved, offset = _sorted_terms(reader, kernel, dict(blocks), squares)
+    needs, groups, radii = [], [], dict(found.radii)
+    for name, own in blocks.items():
+        if own.formula != 0:
+            blocks[name] = replace(own, distance=distance_terms(own.formula, X))
+            stage = stage_of(found.stages, Unit(name, "entries"))
+            needs += _own_requirements(reader, name, own, stage.bounds & stage.domain)
+    for total in connected(curved, squares):
         joined = {name: square for name, square in squares.items() if total.has(square)}
-        groups.append(radial_group(total, joined, {n: shares.pop(n) for n in joined}, radii))
+        groups.append(radial_group(total, joined, {n: blocks.pop(n) for n in joined}, radii))
         needs += radial_requirements(groups[-1])
     if radii:
         raise InputError("domain: a bound on a norm needs a kernel that is a function of it.")
-    for name, share in shares.items():
-        if share.formula == 0 and share.quadratic == 0:
+    for name, own in blocks.items():
+        if own.formula == 0 and own.quadratic == 0 and name not in covered:
             raise InputError(f"kernel: it does not depend on {name}. Add norm({name})**2 / 2.")
-        if share.formula == 0:
-            needs.append(Requirement(share.quadratic, f"the kernel is not convex in {name}."))
+        if own.formula == 0:
+            needs.append(Requirement(own.quadratic, f"the kernel is not convex in {name}."))
     open_needs = tuple(need for need in dict.fromkeys(needs) if _is_open(need))
-    return Kernel(groups + [Group(shares)] * bool(shares), open_needs, offset)
+    return Kernel(groups + [Group(blocks)] * bool(blocks), open_needs, offset)
 
 
 def _is_open(need: Requirement) -> bool:
@@ -63,32 +80,30 @@ def _is_open(need: Requirement) -> bool:
 
 
 def _sorted_terms(
-    reader: Reader, squares: dict[str, Symbol]
+    reader: Reader, kernel: Expr, blocks: dict[str, BlockKernel], squares: dict[str, Symbol]
 ) -> tuple[dict[str, BlockKernel], list[Expr], Expr]:
     """Each block's own terms, those that are nonlinear in `squares`, and the constant."""
-    assert reader.problem.kernel
-    expr, offset = reader.read(reader.problem.kernel), ZERO
-    shares, joint, curved = dict.fromkeys(squares, BlockKernel()), [], []
-    for term in terms(expr, reader.unknowns(expr)):
+    joint, curved, offset = [], [], ZERO
+    for term in terms(kernel, reader.unknowns(kernel)):
         if not reader.unknowns(term):
             offset += term
         elif own := _own_term(reader, term):
             name, level, formula = own
-            if shares[name].formula != 0 and shares[name].level != level:
+            if blocks[name].formula != 0 and blocks[name].level != level:
                 raise InputError(f"kernel: it sums over two kinds of unit of {name}. {_FORMS}")
-            formula += shares[name].formula
-            shares[name] = replace(shares[name], level=level, formula=formula)
+            formula += blocks[name].formula
+            blocks[name] = replace(blocks[name], level=level, formula=formula)
         else:
             joint += terms(_in_squares(reader, term, squares), squares.values())
-    blocks = {square: name for name, square in squares.items()}
+    names = {square: name for name, square in squares.items()}
     for term in joint:
-        factor, rest = term.as_independent(*blocks, as_Add=False)
-        if rest in blocks:
-            share = shares[blocks[rest]]
-            shares[blocks[rest]] = replace(share, quadratic=share.quadratic + 2 * factor)
+        factor, rest = term.as_independent(*names, as_Add=False)
+        if rest in names:
+            block = blocks[names[rest]]
+            blocks[names[rest]] = replace(block, quadratic=block.quadratic + 2 * factor)
         else:
             curved.append(term)
-    return shares, curved, offset
+    return blocks, curved, offset
 
 
 def _in_squares(reader: Reader, term: Expr, squares: dict[str, Symbol]) -> Expr:
@@ -107,7 +122,7 @@ def _own_term(reader: Reader, term: Expr) -> tuple[str, str, Expr] | None:
     unknowns = reader.unknowns(term)
     factor, rest = term.as_independent(*unknowns, as_Add=False)
     if rest in reader.totals:
-        (name, level), body, _ = reader.totals[rest]
+        (name, level, _), body, _ = reader.totals[rest]
         if level != "entries" and (level != "spectrum" or (body / X**4).has(X)):
             raise InputError(f"kernel: no exact step is known for its sum over {name}. {_FORMS}")
         return name, level, factor * body
@@ -155,7 +170,7 @@ def _own_requirements(
     return needs
 
 
-def _connected(curved: list[Expr], squares: dict[str, Symbol]) -> list[Expr]:
+def connected(curved: list[Expr], squares: dict[str, Symbol]) -> list[Expr]:
     """The terms, added up wherever they share a block."""
     totals = list(curved)
     for square in squares.values():

@@ -17,7 +17,7 @@ def radial_group(
     total: Expr, squares: dict[str, Symbol], shares: dict[str, BlockKernel], radii: dict[Expr, Expr]
 ) -> Group:
     """The group of `total`, a formula in `squares`. It takes its own bound out of `radii`."""
-    weights = _weights(total, squares)
+    weights = norm_weights(total, squares)
     first, *others = squares.values()
     phi = total.xreplace({first: S, **dict.fromkeys(others, ZERO)})
     shares = {name: replace(share, weight=weights[name]) for name, share in shares.items()}
@@ -62,7 +62,7 @@ def _check_smooth(phi: Expr, within: Interval, norm: str) -> None:
         raise InputError(f"kernel: it has no derivative at {norm} = 0, and a kernel must.")
 
 
-def _weights(total: Expr, squares: dict[str, Symbol]) -> dict[str, Expr]:
+def norm_weights(total: Expr, squares: dict[str, Symbol]) -> dict[str, Expr]:
     """The w for which `total` is a function of sum(w s) alone: its gradient is parallel to w."""
     symbols = list(squares.values())
     if not total.subs(sympy.Add(*symbols), S).has(*symbols):

@@ -4,28 +4,31 @@ A *unit* is one entry, row norm, column norm or singular value of a block, or it
 a formula in one unit, summed. Any spelling that comes to these is understood.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import sympy
 from sympy import Expr, Symbol
 
 from bregsym.errors import InputError
-from bregsym.language.operations import BY_COLUMN, BY_ROW
+from bregsym.language.operations import BY_COLUMN, BY_ROW, ENTRYWISE
 from bregsym.language.problem import Problem
-from bregsym.language.symbolic import symbol, to_sympy
-from bregsym.language.tree import ENTRYWISE, Node
+from bregsym.language.symbolic import symbol, to_formula, to_sympy
+from bregsym.language.tree import Node
+from bregsym.model.signs import Signs
+from bregsym.model.spelling import blocks_in, factors, respell, transpose
+from bregsym.model.terms import read_terms
 from bregsym.steps.algebra import in_order, terms
 from bregsym.steps.symbols import Own, R, X
 
-_SIZES = ("size", "nrows", "ncols")
-_UNSIGNED = ("norm", "opnorm", "rownorms", "colnorms", "svals", "nnz", "rank")
 _NORMS = {None: "whole", 0: "columns", 1: "rows"}
 
 
 class Unit(NamedTuple):
+    """In an anchored kernel, a unit may be `of` another array that is linear in the block."""
+
     block: str
     level: str
+    of: Node | None = None
 
 
 class Total(NamedTuple):
@@ -37,24 +40,55 @@ class Total(NamedTuple):
 
 
 class Reader:
-    def __init__(self, problem: Problem) -> None:
+    """`constants` holds the formula of each weight. Two readers may share them."""
+
+    def __init__(self, problem: Problem, constants: dict[Symbol, Node] | None = None) -> None:
         self.problem = problem
-        self.constants: dict[Symbol, Node] = {}
+        self.constants = {} if constants is None else constants
         self.units: dict[Symbol, Unit] = {}
         self.totals: dict[Symbol, Total] = {}
         self.joined: dict[Unit, tuple[str, ...]] = {}
+        self._signs = Signs(problem, (*problem.assume, *problem.domain) * problem.anchored)
 
     def read(self, node: Node) -> Expr:
-        """One entry of the node."""
-        expr = to_sympy(self.upright(node), self._leaf)
+        """One entry of the node, or of its transpose if that has the blocks upright."""
+        plain = respell(self.problem, node)
+        upright = transpose(self.problem, plain) if self._is_turned(plain) else plain
+        expr = to_sympy(upright, self._leaf)
         if expr.has(sympy.nan, sympy.zoo, sympy.I):
             raise InputError(f"{node} is not defined: it divides by 0 or leaves the real numbers.")
         return expr
 
-    def unit(self, block: str, level: str) -> Symbol:
+    def value(self, formula: Node | str) -> Symbol:
+        """The weight that stands for a formula's value at the current point."""
+        node = self.problem.parse(formula) if isinstance(formula, str) else formula
+        if node.op == "name":
+            found = symbol(node.name, self.problem.declared[node.name])
+        else:
+            sign = self._signs.of(node)
+            known = {"positive": sign.positive and not node.mask, "nonnegative": sign.nonnegative}
+            found = Symbol(str(node), real=True, **{key: True for key in known if known[key]})
+        self.constants[found] = node
+        return found
+
+    def tree(self, formula: Expr) -> Node:
+        """A formula in the weights, as a tree again."""
+        return self.problem.parse(to_formula(formula, self.constants))
+
+    def anchor(self, block: str) -> Node:
+        return self.problem.parse(f"at({block})")
+
+    def unit(self, block: str, level: str, of: Node | None = None) -> Symbol:
         signed = level == "entries"
-        found = Own(f"{level}({block})", real=True, nonnegative=None if signed else True)
-        self.units[found] = Unit(block, level)
+        found = Own(f"{level}({of or block})", real=True, nonnegative=None if signed else True)
+        self.units[found] = Unit(block, level, of)
+        return found
+
+    def total(self, unit: Unit, body: Expr, axis: int | None = None) -> Symbol:
+        total = Total(unit, body, axis)
+        known = [found for found, other in self.totals.items() if other == total]
+        found = known[0] if known else Own(f"total{len(self.totals):03}", real=True)
+        self.totals[found] = total
         return found
 
     def join(self, expr: Expr) -> Expr:
@@ -79,19 +113,12 @@ class Reader:
         return any(self.constants[weight].shape for weight in weights)
 
     def varies(self, node: Node) -> bool:
-        if node.op in _SIZES or node.op == "ones":
-            return False
-        return node.name in self.problem.variables or any(map(self.varies, node.args))
+        return bool(blocks_in(self.problem, node))
 
-    def upright(self, node: Node) -> Node:
-        """With transposes moved onto names, and the whole turned if that leaves blocks upright."""
-        plain, turned = _transposed(node, False), _transposed(node, True)
-        return turned if self._has_turned_block(plain) else plain
-
-    def _has_turned_block(self, node: Node) -> bool:
+    def _is_turned(self, node: Node) -> bool:
         if node.op == "T":
             return node.args[0].name in self.problem.variables
-        return node.op in ENTRYWISE and any(map(self._has_turned_block, node.args))
+        return node.op in ENTRYWISE and any(map(self._is_turned, node.args))
 
     def _leaf(self, node: Node) -> Expr | None:
         if not self.varies(node):
@@ -106,10 +133,8 @@ class Reader:
         match node.op:
             case "norm":
                 return sympy.sqrt(sympy.Add(*(self._square(arg) for arg in node.args)))
-            case "sum":
-                return self._sum(self.read(first), first)
-            case "mean":
-                return self._sum(self.read(first), first) / self._constant(Node("size", (first,)))
+            case "sum" | "mean" | "trace" | "@" if not node.shape:
+                return self._terms(node)
             case "nnz":
                 return self._sum(_nonzero(self.read(first)), first)
             case "rank":
@@ -118,54 +143,47 @@ class Reader:
                 return self._spectrum(first, node)
             case op if op in (*BY_ROW, *BY_COLUMN):
                 return self._along(node)
-            case "trace" | "@" if inner := _inner_product(node):
-                if all(self._gram(side) for side in inner.args) and len(inner.names) == 1:
-                    return self._square(inner.args[0])
-                return self._sum(self.read(inner), inner)
         raise _unreadable(node)
 
     def _constant(self, node: Node) -> Expr | None:
         if node.op == "ones":
             return sympy.S.One
-        if node.op in ("number", "pi") or (node.op in ENTRYWISE and node.op != "where"):
-            return None
-        if node.op == "name":
-            found = symbol(node.name, self.problem.declared[node.name])
-        elif node.op == "T" and node.args[0].op == "name":
-            found = symbol(str(node), self.problem.declared[node.args[0].name])
-        else:
-            signs = {"positive": node.op in _SIZES, "nonnegative": node.op in _UNSIGNED}
-            found = Symbol(str(node), real=True, **{sign: True for sign in signs if signs[sign]})
-        self.constants[found] = node
+        plain = node.op in ("number", "pi") or (node.op in ENTRYWISE and node.op != "where")
+        return None if plain else self.value(node)
+
+    def _terms(self, node: Node) -> Expr:
+        """A sum in any spelling."""
+        found = sympy.S.Zero
+        for term in read_terms(self.problem, node, whole=lambda _: True):
+            if term.entries == node:
+                raise _unreadable(node)
+            entries, weight = term.entries, self.read(term.weight)
+            total = (
+                self._square(entries) if term.squared else self._sum(self.read(entries), entries)
+            )
+            found += weight * total
         return found
 
     def _square(self, node: Node) -> Expr:
-        if block := self._gram(node):
-            return self._sum(self.unit(block, "spectrum") ** 4, node)
+        """The sum of the squares of the node's entries."""
+        first, *others = factors(node)
+        is_gram = others == [first.flipped()] and len(first.node.shape) == 2
+        if is_gram and first.node.name in self.problem.variables:
+            return self._sum(self.unit(first.node.name, "spectrum") ** 4, node)
         if not self.varies(node):
             return self.read(Node("norm", (node,))) ** 2
         return self._sum(self.read(node) ** 2, node)
-
-    def _gram(self, node: Node) -> str | None:
-        """The block X, if the node is X'X or XX'."""
-        node = node.args[0] if node.op == "T" else node
-        if node.op != "@":
-            return None
-        left, right = sorted(node.args, key=lambda side: side.op)
-        is_gram = left.op == "T" and left.args[0] == right and right.name in self.problem.variables
-        return right.name if is_gram else None
 
     def _spectrum(self, matrix: Node, node: Node) -> Expr:
         entry = self.read(matrix)
         factor, unit = entry.as_independent(*self.unknowns(entry), as_Add=False)
         if unit not in self.units or self.has_arrays(factor):
             raise _unreadable(node)
-        return abs(factor) * self.unit(self.units[unit].block, "spectrum")
+        return abs(factor) * self.unit(*self.units[unit]._replace(level="spectrum"))
 
     def _along(self, node: Node) -> Expr:
         (matrix,) = node.args
-        axis = int((node.op in BY_ROW) != self._has_turned_block(_transposed(matrix, False)))
-        entry = self.read(matrix)
+        axis, entry = int((node.op in BY_ROW) != self._is_turned(matrix)), self.read(matrix)
         if node.op.endswith("norms"):
             return sympy.sqrt(self._sum(entry**2, matrix, axis))
         return self._sum(_nonzero(entry) if node.op.endswith("nnz") else entry, matrix, axis)
@@ -189,53 +207,24 @@ class Reader:
             if not readable:
                 raise _unreadable(node)
             if formula == X**2 and not self.has_arrays(factor):
-                squares += factor * self.unit(unit.block, _NORMS[axis]) ** 2
+                squares += factor * self.unit(unit.block, _NORMS[axis], unit.of) ** 2
             else:
                 bodies[unit] = bodies.get(unit, 0) + factor * formula
         if constant != 0 and bodies:
             bodies[next(iter(bodies))] += constant
         elif constant != 0 and axis is None and not self.has_arrays(constant):
-            squares += constant * self._constant(Node("size", (node,)))
+            squares += constant * self.value(Node("size", (node,)))
         elif constant != 0:
             raise _unreadable(node)
-        return squares + sympy.Add(*(self._total(Total(*item, axis)) for item in bodies.items()))
+        return squares + sympy.Add(*(self.total(*item, axis) for item in bodies.items()))
 
     def _is_array(self, unknown: Symbol) -> bool:
         unit = self.units.get(unknown)
         return bool(unit and unit.level != "whole" and self.problem.variables[unit.block].ndim)
 
-    def _total(self, total: Total) -> Symbol:
-        known = [found for found, other in self.totals.items() if other == total]
-        found = known[0] if known else Own(f"total{len(self.totals):03}", real=True)
-        self.totals[found] = total
-        return found
-
 
 def _nonzero(entry: Expr) -> Expr:
     return sympy.Piecewise((1, sympy.Ne(entry, 0)), (0, True))
-
-
-def _transposed(node: Node, turn: bool) -> Node:
-    if len(node.shape) < 2:
-        return node
-    if node.op == "T":
-        return _transposed(node.args[0], not turn)
-    shape = node.shape[::-1] if turn else node.shape
-    if node.op in ENTRYWISE:
-        return replace(node, args=tuple(_transposed(arg, turn) for arg in node.args), shape=shape)
-    return Node("T", (node,), shape=shape, mask=node.mask) if turn else node
-
-
-def _inner_product(node: Node) -> Node | None:
-    """The entrywise product whose sum is `u @ v` or `trace(A @ B)`."""
-    product = node.args[0] if node.op == "trace" else node
-    if product.op != "@" or node.shape:
-        return None
-    left, right = product.args
-    if left.op == "@" and left.args[0].op == "@" and node.op == "trace":
-        right = Node("@", (left.args[1], right), shape=left.args[0].shape[::-1])
-        left = left.args[0]
-    return Node("*", (_transposed(left, True), right), shape=right.shape)
 
 
 def _unreadable(node: Node) -> InputError:

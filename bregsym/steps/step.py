@@ -159,6 +159,16 @@ class Stage:
         return free if self.is_conic else sympy.Min(sympy.Max(free, box.lower), box.upper)
 
 
+def split_of(stages: tuple[Stage, ...]) -> str:
+    """The finest parts that a block's stages treat apart: entries, rows, columns or the block."""
+    parts = {stage.level for stage in stages}
+    for stage in stages:
+        limits = [limit for limit in (stage.count, stage.total, stage.norms) if limit]
+        parts |= {{0: "columns", 1: "rows", None: "block"}[limit.axis] for limit in limits}
+    parts.discard("entries")
+    return parts.pop() if parts in ({"rows"}, {"columns"}) else "block" if parts else "entries"
+
+
 @dataclass(frozen=True)
 class BlockKernel:
     """A block's part of the kernel, beside phi(r): quadratic |x|^2 / 2 + sum of `formula`.
@@ -233,9 +243,11 @@ class Step:
     joints: tuple[Joint, ...] = ()
 
     @property
-    def shrinkages(self) -> dict[str, Expr]:
-        """For each block, the shrinkage of its last stage."""
+    def proximal_maps(self) -> dict[str, Expr]:
+        """For each block, the proximal map of its last stage."""
         return {name: stages[-1].prox for name, stages in self.stages.items()}
+
+    shrinkages = proximal_maps
 
     @property
     def equations(self) -> list[sympy.Eq]:

@@ -48,7 +48,7 @@ def test_latex_has_balanced_braces_and_the_users_weights():
 
 @pytest.mark.parametrize(("latex", "shown"), [(False, "a cubic in r"), (True, r"\begin{aligned}")])
 def test_the_command(latex, shown, capsys):
-    command("mf", "norm(U, Z)**4", "l1", None, latex)
+    command("mf", "norm(U, Z)**4", regularizer="l1", latex=latex)
     assert shown in capsys.readouterr().out
 
 

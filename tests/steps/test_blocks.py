@@ -176,7 +176,7 @@ def test_weights_that_leave_no_step(regularizer, constraints):
         ({"regularizer": "sum(abs(U - U.T))"}, "no exact step"),
         ({"regularizer": "sum(1 - cos(U))"}, "infinitely many"),
         ({"regularizer": "sum(W * sqrt(abs(U)))"}, "do not share"),
-        ({"regularizer": "trace(U) + 1"}, "no exact step"),
+        ({"regularizer": "trace(U @ U) + 1"}, "no exact step"),
         ({"regularizer": "nnz(U)", "constraints": ["sum(U) == 1"]}, "not convex"),
         ({"regularizer": "nnz(U)", "kernel": "sqrt(1 + norm(U)**2)"}, "convex in the squared norm"),
         ({"constraints": ["rowsums(U) == 1", "colsums(U) == 1"]}, "two kinds of bound"),

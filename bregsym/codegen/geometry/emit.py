@@ -5,27 +5,30 @@ import json
 from sympy import Expr
 
 from bregsym.codegen.geometry.curves import Curves
-from bregsym.codegen.geometry.kernels import check, emit_extra, emit_group
+from bregsym.codegen.geometry.kernels import check, emit_block, emit_group
 from bregsym.codegen.geometry.proximal import (
-    box_arguments,
     emit_prox,
-    is_threshold,
     joint_arguments,
 )
+from bregsym.codegen.geometry.update import emit_update
 from bregsym.codegen.geometry.writer import Writer, as_tuple, define, indent, listing
 from bregsym.codegen.names import Names
 from bregsym.codegen.section import Section
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.reports.step import step_summary
-from bregsym.steps.derive import derive_step
-from bregsym.steps.step import LINE, Group, Interval, Joint, Stage, Step
+from bregsym.steps.anchored.derive import euclidean
+from bregsym.steps.anchored.update import Update
+from bregsym.steps.fixed import derive_fixed
+from bregsym.steps.step import Joint, Stage, Step, split_of
 from bregsym.steps.symbols import X
 
 _SIGNATURE = "def __init__(self, data, sizes, dtype, tight=True):"
 
 
-def emit_geometry(step: Step, names: Names) -> Section:
+def emit_geometry(derived: Step | Update, names: Names) -> Section:
+    """An anchored update gets classes of its own, beside the Geometry of the Euclidean kernel."""
+    step = derived if isinstance(derived, Step) else derive_fixed(euclidean(derived.problem))
     writer = Writer(step, names)
     curves = Curves(writer)
     shrinkages = _shrinkages(writer, curves)
@@ -37,14 +40,15 @@ def emit_geometry(step: Step, names: Names) -> Section:
             ['"""The kernel, the regularizer and their step."""', "", _SIGNATURE, *indent(body)]
         ),
     ]
-    code = "\n\n\n".join([*functions, *curves.source(), shrinkages, "\n".join(geometry)])
+    anchored = emit_update(derived, writer, curves) if isinstance(derived, Update) else []
+    code = "\n\n\n".join([*functions, *curves.source(), shrinkages, "\n".join(geometry), *anchored])
     data = tuple(name for name in step.problem.data if name in writer.data)
-    return Section(code, tuple(step_summary(step)), data)
+    return Section(code, tuple(step_summary(derived)), data)
 
 
 def emit_proxes(problem: Problem, names: Names) -> Section:
     """The Euclidean proximal maps. They use the shrinkages that `emit_geometry` wrote."""
-    step = derive_step(problem)
+    step = derive_fixed(euclidean(problem) if problem.anchored else problem)
     if step.joints:
         raise InputError(
             f"the terms in norm({', '.join(step.joints[0].blocks)}) leave no proximal map that "
@@ -65,17 +69,13 @@ def emit_proxes(problem: Problem, names: Names) -> Section:
 
 
 def _split(writer: Writer, stages: tuple[Stage, ...]) -> str:
-    """The finest parts of the block on which its shrinkage acts alike and apart."""
-    parts = set()
+    """The finest parts of the block on which its proximal map acts alike and apart."""
     for stage in stages:
-        limits = [limit for limit in (stage.count, stage.total) if limit]
-        boxes = [stage.bounds, stage.domain, *(limit.bounds for limit in limits)]
-        ends = [end for box in boxes for end in (box.lower, box.upper)]
+        limits = [limit.bounds for limit in (stage.count, stage.total) if limit]
+        ends = [end for box in (stage.bounds, stage.domain, *limits) for end in vars(box).values()]
         if stage.norms or writer.has_arrays(stage.penalty, stage.kernel, *ends):
             return "block"
-        parts |= {stage.level, *({0: "columns", 1: "rows", None: "block"}[a] for _, a in limits)}
-    parts.discard("entries")
-    return parts.pop() if parts in ({"rows"}, {"columns"}) else "block" if parts else "entries"
+    return split_of(stages)
 
 
 def _shrinkages(writer: Writer, curves: Curves) -> str:
@@ -103,9 +103,10 @@ def _constructor(writer: Writer, functions: list[str]) -> list[str]:
     )
     groups = []
     for group in step.groups:
-        kind = _kind(writer, group)
-        lines += [_member(writer, name, group, kind, functions) for name in group.blocks]
-        groups.append(emit_group(writer, group, [names[n] for n in group.blocks], kind, functions))
+        for name in group.blocks:
+            prox = f'{names.local("shrink")}["{name}"]'
+            lines.append(f"{names[name]} = {emit_block(writer, name, group, prox, functions)}")
+        groups.append(emit_group(writer, group, [names[n] for n in group.blocks], functions))
     shapes = [
         f"{names[name]}: " + as_tuple([f'sizes["{d}"]' for d in step.problem.shapes[name]])
         for name in step.stages
@@ -128,33 +129,6 @@ def _base(step: Step) -> str:
 def _joint(writer: Writer, joint: Joint) -> str:
     blocks = listing("[", [writer.names[name] for name in joint.blocks], "]")
     return listing("JointNorm(", [blocks, *joint_arguments(writer, joint)], ")", 16)
-
-
-def _kind(writer: Writer, group: Group) -> str:
-    """The library class that solves the group's equation."""
-    last = [writer.step.stages[name][-1] for name in group.blocks]
-    if not group.equation:
-        return "Uncoupled"
-    if any(stage.curve and not stage.curve.surely_convex for stage in last):
-        return "Branching"
-    return "Conic" if group.equation.powers else "Radial"
-
-
-def _member(writer: Writer, name: str, group: Group, kind: str, functions: list[str]) -> str:
-    share, (first, *others) = group.blocks[name], writer.step.stages[name]
-    plain = first.level == "entries" and not (others or first.count or first.total or first.folded)
-    fused = plain and kind != "Branching" and is_threshold(writer, first)
-    arguments = [f'{writer.names.local("shrink")}["{name}"]']
-    arguments += [f"weight={writer.value(share.weight)}"] * (share.weight != 1)
-    arguments += [f"quadratic={writer.value(share.quadratic)}"] * (share.quadratic != 0)
-    domain = first.domain if first.level == "entries" else LINE
-    if first.folded:
-        domain = Interval(-domain.upper, domain.upper)
-    if share.formula != 0:
-        arguments.append(f"extra={emit_extra(writer, share, domain, functions)}")
-    elif domain != LINE:
-        arguments.append(listing("extra=Domain(", box_arguments(writer, LINE, domain), ")"))
-    return listing(f"{writer.names[name]} = {'Soft' * fused}Block(", arguments, ")")
 
 
 def _ridges(writer: Writer) -> list[Expr] | None:

@@ -3,17 +3,44 @@
 import sympy
 from sympy import Expr, Symbol
 
-from bregsym.codegen.geometry.proximal import box_arguments
+from bregsym.codegen.geometry.proximal import box_arguments, is_threshold
 from bregsym.codegen.geometry.writer import Writer, as_tuple, define, indent, listing
 from bregsym.steps.algebra import accurate, derivative, tidy
-from bregsym.steps.step import BlockKernel, Equation, Group, Interval
+from bregsym.steps.step import LINE, BlockKernel, Equation, Group, Interval
 from bregsym.steps.symbols import CHANGE, NEW, OLD, SIZE, TAU, Own, R, S, X
 
 
-def emit_group(
-    writer: Writer, group: Group, blocks: list[str], kind: str, functions: list[str]
-) -> str:
+def _kind(writer: Writer, group: Group) -> str:
+    """The class of the runtime that solves the group's equation."""
+    last = [writer.step.stages[name][-1] for name in group.blocks]
+    if not group.equation:
+        return "Uncoupled"
+    if any(stage.curve and not stage.curve.surely_convex for stage in last):
+        return "Branching"
+    return "Conic" if group.equation.powers else "Radial"
+
+
+def emit_block(writer: Writer, name: str, group: Group, prox: str, functions: list[str]) -> str:
+    """The call that makes a block's object. The functions that it needs join `functions`."""
+    own, (first, *others) = group.blocks[name], writer.step.stages[name]
+    plain = first.level == "entries" and not (others or first.count or first.total or first.folded)
+    fused = plain and _kind(writer, group) != "Branching" and is_threshold(writer, first)
+    arguments = [prox]
+    arguments += [f"weight={writer.value(own.weight)}"] * (own.weight != 1)
+    arguments += [f"quadratic={writer.value(own.quadratic)}"] * (own.quadratic != 0)
+    domain = first.domain if first.level == "entries" else LINE
+    if first.folded:
+        domain = Interval(-domain.upper, domain.upper)
+    if own.formula != 0:
+        arguments.append(f"extra={emit_extra(writer, own, domain, functions)}")
+    elif domain != LINE:
+        arguments.append(listing("extra=Domain(", box_arguments(writer, LINE, domain), ")"))
+    return listing(f"{'Soft' * fused}Block(", arguments, ")")
+
+
+def emit_group(writer: Writer, group: Group, blocks: list[str], functions: list[str]) -> str:
     """The call that makes the group's object. The functions that it needs join `functions`."""
+    kind = _kind(writer, group)
     arguments = [listing("[", blocks, "]", 16)]
     if not group.equation:
         return listing("Uncoupled(", arguments, ")", 12)

@@ -29,7 +29,7 @@ def emit_prox(writer: Writer, curves: Curves, stages: tuple[Stage, ...]) -> str:
 def emit_threshold(writer: Writer, name: str, stage: Stage) -> tuple[str, tuple[Symbol, ...]]:
     """The jitted scalar function name(v, m, *weights) of a stage with a cone, and its weights."""
     weights = writer.weights(stage.prox)
-    doc = f"The {writer.name(X)} that minimizes {writer.code(stage.penalty + M * X**2 / 2 - V * X)}"
+    doc = f"The {writer.name(X)} that minimizes {writer.text(stage.penalty + M * X**2 / 2 - V * X)}"
     doc += " within its bounds." if stage.bounds & stage.domain != LINE else "."
     body = [f"return {writer.code(stage.prox)}"]
     return writer.function(name, [V, M, *weights], doc, body), weights

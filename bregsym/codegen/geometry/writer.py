@@ -20,7 +20,8 @@ class Writer:
     """Spells the formulas of one step, and remembers which weights they use."""
 
     def __init__(self, step: Step, names: Names) -> None:
-        self.step, self.names = step, names
+        self.step, self.names, self.constants = step, names, dict(step.constants)
+        self.hints: dict[Symbol, str] = {}
         self.identifiers: dict[Symbol, str] = {TAU: "tau"}
         letter = next((c for c in "xzu" if c not in step.problem.declared), "x")
         self.identifiers[X] = names.local(letter)
@@ -29,9 +30,11 @@ class Writer:
 
     def name(self, symbol: Symbol) -> str:
         if symbol not in self.identifiers:
-            node = self.step.constants.get(symbol)
+            node = self.constants.get(symbol)
             if node and node.op == "name":
                 self.identifiers[symbol] = self.names[node.name]
+            elif symbol in self.hints:
+                self.identifiers[symbol] = self.names.fresh(self.hints[symbol])
             else:
                 self.identifiers[symbol] = self.names.local(symbol.name)
         return self.identifiers[symbol]
@@ -39,6 +42,11 @@ class Writer:
     def code(self, expr: Expr, arrays: bool = False) -> str:
         symbols = {symbol: self.name(symbol) for symbol in in_order(expr.free_symbols)}
         return python(expr, symbols, arrays)
+
+    def text(self, expr: Expr) -> str:
+        """A formula for a docstring."""
+        plain = expr.xreplace({s: Symbol(self.name(s)) for s in in_order(expr.free_symbols)})
+        return str(plain).replace("Abs(", "abs(")
 
     def value(self, expr: Expr) -> str:
         """Source for a formula in the weights, inside a constructor."""
@@ -49,10 +57,10 @@ class Writer:
         return as_tuple([self.value(formula) for formula in formulas])
 
     def weights(self, *formulas: Expr) -> tuple[Symbol, ...]:
-        return in_order(s for f in formulas for s in f.free_symbols if s in self.step.constants)
+        return in_order(s for f in formulas for s in f.free_symbols if s in self.constants)
 
     def has_arrays(self, *formulas: Expr) -> bool:
-        return any(self.step.constants[weight].shape for weight in self.weights(*formulas))
+        return any(self.constants[weight].shape for weight in self.weights(*formulas))
 
     def in_intervals(self, expr: Expr, x: Symbol) -> str:
         """A lambda that interval arithmetic can run: its logarithms are NumPy's own."""
@@ -61,7 +69,7 @@ class Writer:
 
     def assignments(self) -> list[str]:
         """Lines that compute the weights used since the last call."""
-        nodes = {self.name(symbol): self.step.constants[symbol] for symbol in in_order(self.used)}
+        nodes = {self.name(symbol): self.constants[symbol] for symbol in in_order(self.used)}
         self.data.update(name for node in nodes.values() for name in node.names)
         self.used = set()
         return assign_constants(self.step.problem, self.names, nodes) if nodes else []

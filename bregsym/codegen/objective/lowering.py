@@ -16,7 +16,7 @@ from bregsym.language.tree import COMPARISONS, ENTRYWISE, Node, Shape
 Summand = tuple[Expr, Shape]
 """One entry of what is summed, and the shape that it is summed over."""
 
-_SHAPE_ONLY = ("size", "nrows", "ncols", "ones", "eye")
+_SHAPE_ONLY = ("size", "nrows", "ncols", "ones", "eye", "observed")
 
 
 class Lowering:
@@ -168,6 +168,8 @@ class Lowering:
         match node.op:
             case "ones":
                 return sympy.S.One
+            case "observed":
+                return self.value(Node("ones", (arg,), shape=arg.shape, mask=arg.mask)).expression
             case "eye":
                 length = self.graph.length(node.shape[0])
                 return self.graph.make("eye", length, shape=node.shape).symbol

@@ -67,6 +67,15 @@ class ProximalMap:
     def length(self, m: float) -> float:
         return float(length_of(self.solution(m)))
 
+    def minimizer(self, v: Array, m: Any, kernel_weight: float = 0.0) -> Array:
+        """The solution for v. `m` may differ between the parts that the map treats apart."""
+        self.leaf.kernel_weight = kernel_weight
+        self.load(v)
+        if np.ndim(m):
+            shape = self.leaf.v.shape
+            m = m.reshape(-1) if len(shape) < v.ndim else np.broadcast_to(m, shape)
+        return self.solution(m)
+
 
 @jit
 def clipped(v: float, low: float, high: float) -> float:
