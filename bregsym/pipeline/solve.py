@@ -16,7 +16,7 @@ from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.pipeline.plan import Plan, plan_run
 from bregsym.solvers.contract import Array
-from bregsym.solvers.driver.checkpoint import Checkpoint, fingerprint
+from bregsym.solvers.driver.checkpoint import Checkpoint, earlier_method, fingerprint
 from bregsym.solvers.driver.clock import running_clock
 from bregsym.solvers.driver.loop import Callback, Controls, Driver
 from bregsym.solvers.inputs.checks import check_conditions, check_names, read_blocks, read_data
@@ -81,6 +81,8 @@ def solve(
     threads = None if threads is None else whole("threads", threads, least=1)
     with running_clock() as clock, _guarded(), ExitStack() as stack:
         with clock.paused():
+            if checkpoint is not None and isinstance(method, str) and method == "auto":
+                method = earlier_method(Path(checkpoint)) or method
             plan = plan_run(problem, method, L, certificate)
         controls.options = _options(plan.method, options)
         values, given, sizes = _read(plan, data, start, shapes, rank, precision)

@@ -4,7 +4,7 @@ import math
 
 from bregsym.errors import RunError
 from bregsym.solvers import vectors
-from bregsym.solvers.driver.stationarity import Stationarity
+from bregsym.solvers.curvature import local_constant
 from bregsym.solvers.run import Iterate, Run
 
 MARGIN = 0.99
@@ -16,7 +16,7 @@ _CLEAR = 10  # A difference of values is trusted when it is this many times thei
 
 def first_constant(run: Run) -> float:
     """A guess at the local constant at the start, in the problem's own units."""
-    guess = Stationarity(run).constant(run.here, run.scale) / 2
+    guess = local_constant(run, run.here) / 2
     return min(guess, run.constant) if run.constant and run.constant > 0 else guess
 
 

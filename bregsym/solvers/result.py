@@ -47,12 +47,17 @@ class Result:
         return str(self.problem["kernel"])
 
     @property
+    def update(self) -> str:
+        """What moved in one step: "joint", "blocks" or "entries"."""
+        return str(self.problem.get("update", "joint"))
+
+    @property
     def advice(self) -> str:
         return " ".join([ADVICE[self.status], *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
         """The summary that `solve --json` prints. A number that is not finite becomes None."""
-        names = ("status", "method", "kernel", "iterations", "objective", "stationarity")
+        names = ("status", "method", "kernel", "update", "iterations", "objective", "stationarity")
         summary = {name: getattr(self, name) for name in (*names, "proved", "L", "seconds")}
         return {
             name: None if isinstance(value, float) and not np.isfinite(value) else value

@@ -1,11 +1,12 @@
 """What the driver and a method share: the module's parts on these data, and the iterates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from bregsym.solvers.bounds import Bounds, read_bounds
 from bregsym.solvers.contract import Array, Geometry, Objective
 from bregsym.solvers.inputs.sizes import Layout
 from bregsym.solvers.solver import Solver
@@ -31,14 +32,15 @@ class Scale:
     """Sizes near the current iterate x: `norm` is |x|, and `terms` is |f''(x) x| + |f'(x)|.
 
     `terms` measures the parts that cancel in the gradient at a stationary point. `work` is the sum
-    over blocks of terms times norm, and measures those that cancel in f. The driver measures them
-    again by the iteration `expires`.
+    over blocks of terms times norm, and measures those that cancel in f. `curvatures` has each
+    block's terms over its norm. The driver measures them again by the iteration `expires`.
     """
 
     norm: float = 0.0
     terms: float = 0.0
     work: float = 0.0
     expires: int = 0
+    curvatures: list[float] = field(default_factory=list)
 
 
 class Run:
@@ -72,6 +74,7 @@ class Run:
         # The weight of each block, if R is a sum of squares and every point is allowed.
         self.weights = None if self.problem.domain else self.geometry.quadratic_weights()
         self.here, self.next = self.iterate(), self.iterate()
+        self.probe = self.iterate()  # Room for measurements, which keeps nothing between them.
         self.iteration = 0
         self.scale = Scale()
 
@@ -79,6 +82,12 @@ class Run:
     def random(self) -> np.random.Generator:
         """The method's own stream, apart from the one that draws the start."""
         return np.random.default_rng([self.seed, 1])
+
+    @cached_property
+    def bounds(self) -> dict[str, Bounds]:
+        """Each block's bounds, from the domain and the constraints."""
+        conditions = (*self.problem.domain, *self.problem.constraints)
+        return {name: read_bounds(conditions, name, self.data) for name in self.layout.shapes}
 
     def vector(self) -> Array:
         return np.zeros(self.layout.size, self.dtype)

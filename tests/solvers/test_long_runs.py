@@ -15,6 +15,14 @@ from tests.solvers.cases import CASES, grid
 CASE = CASES["planted"]
 
 
+@pytest.fixture(autouse=True)
+def _python_handles_ctrl_c():
+    """A background job starts with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def assert_same(first, second):
     np.testing.assert_equal(first.x, second.x)
     for column in ("objective", "stationarity"):
@@ -52,8 +60,9 @@ def test_a_step_that_hangs_is_cut_short_and_leaves_the_periodic_checkpoint(monke
         step(self)
         if self.run.iteration == 5:
             signal.raise_signal(signal.SIGINT)
-            while True:
+            for _ in range(3000):
                 threading.Event().wait(0.01)
+            pytest.fail("the interrupt never came")
 
     with monkeypatch.context() as patch:
         patch.setattr(method, "step", hang)

@@ -110,7 +110,13 @@ def test_a_given_start_is_made_feasible_but_must_lie_in_the_domain():
     np.testing.assert_array_equal(result.x["Z"], start["Z"])
     assert "of U was moved to meet the constraints" in result.advice
     with pytest.raises(InputError, match="outside the domain"):
-        CASES["poisson"].solve(start={"x": [1, 0, 1]})
+        CASES["poisson"].solve(start={"x": [1, -1, 1]})
+
+
+def test_a_start_on_the_edge_of_the_domain_is_moved_inside():
+    case = CASES["poisson"]
+    assert 0 < case.solve(start={"x": [1, 0, 1]}, max_iter=0).x["x"][1] < 1e-15
+    assert case.solve(start={"x": [1, 0, 1]}).objective == pytest.approx(case.optimum)
 
 
 def test_constraints_that_fix_a_blocks_size_leave_the_start_scaled_and_of_full_rank():

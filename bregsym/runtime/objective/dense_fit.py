@@ -58,7 +58,7 @@ class SquaredFit:
     """weight * |left @ right - target|^2, from Gram matrices where that is cheaper.
 
     The Gram form subtracts numbers as large as |target|^2. Where that leaves too few digits, the
-    value is taken from the residual instead.
+    value and the gradient are taken from the residual instead.
     """
 
     def __init__(self, dtype: Any, weight: Any, *target: Any) -> None:
@@ -80,13 +80,13 @@ class SquaredFit:
         return bool(rank < min(rows, columns))
 
     def value(self, left: Array, right: Array) -> float:
-        if self._is_thin(left, right):
-            return self._gram_form(left, right)[0]
+        if form := self._gram_form(left, right):
+            return form[0]
         return self.residual.value(left, right)
 
     def gradient(self, left: Array, right: Array, d_left: Array, d_right: Array) -> list[float]:
-        if self._is_thin(left, right):
-            value, left_gram, right_gram, pulled = self._gram_form(left, right)
+        if form := self._gram_form(left, right):
+            value, left_gram, right_gram, pulled = form
             np.matmul(left, right_gram.astype(self.dtype, copy=False), out=d_left)
             np.matmul(left_gram.astype(self.dtype, copy=False), right, out=d_right)
             if self.target is not None:
@@ -99,8 +99,10 @@ class SquaredFit:
             d_right *= 2 * self.weight
         return [value]
 
-    def _gram_form(self, left: Array, right: Array) -> tuple[float, Array, Array, Any]:
-        """The value, left.T @ left, right @ right.T and target @ right.T."""
+    def _gram_form(self, left: Array, right: Array) -> tuple[float, Array, Array, Any] | None:
+        """The value, left.T @ left, right @ right.T and target @ right.T, or else None."""
+        if not self._is_thin(left, right):
+            return None
         exact_left, exact_right = in_double(left), in_double(right)
         left_gram, right_gram = exact_left.T @ exact_left, exact_right @ exact_right.T
         square, pulled = self.square + inner_product(left_gram, right_gram), None
@@ -108,6 +110,6 @@ class SquaredFit:
             pulled = times_thin(self.target, right.T)
             square -= 2 * inner_product(exact_left, pulled)
         scale = self.square + inner_product(abs(left_gram), abs(right_gram))
-        lost = square < self.trusted * scale
-        value = self.residual.value(left, right) if lost else self.weight * square
-        return value, left_gram, right_gram, pulled
+        if square < self.trusted * scale:
+            return None
+        return self.weight * square, left_gram, right_gram, pulled

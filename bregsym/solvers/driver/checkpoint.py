@@ -4,6 +4,7 @@ import hashlib
 import json
 import zipfile
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from scipy import sparse
 from bregsym.errors import InputError
 from bregsym.files import replacing
 
-VERSION = 1
+VERSION = 2
 _HEADER = "bregsym-checkpoint"
 
 
@@ -45,41 +46,67 @@ class Checkpoint:
                 f"checkpoint: {self.path} cannot be written: {error.strerror}."
             ) from None
 
-    def restore(self, root: Any) -> bool:
-        """Fills the `state` of `root` from the file. Returns False if it is missing or empty."""
-        try:
-            if self.path.exists() and not self.path.is_file():
-                raise OSError("it is not a file")
-            if not self.path.stat().st_size:
-                return False
-            with self.path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as saved:
-                header = json.loads(saved[_HEADER].tobytes())
-                self._check(header)
-                for key, owner, name, value in list(_leaves(root, "")):
-                    kept = saved[key] if isinstance(value, np.ndarray) else header["numbers"][key]
-                    _put(owner, name, value, kept)
-        except FileNotFoundError:
-            return False
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"checkpoint: {self.path} is not a whole bregsym checkpoint ({error!s:.100}). "
-                "It is kept: choose another name."
-            ) from None
-        return True
+    def restore(self, root: Any) -> int:
+        """Fills the `state` of `root`. Returns the file's version, or 0 if it is missing or empty.
+
+        What a file of version 1 lacks keeps its present value.
+        """
+        with _opened(self.path) as (header, saved):
+            if not header:
+                return 0
+            self._check(header)
+            for key, owner, name, value in list(_leaves(root, "")):
+                source = saved if isinstance(value, np.ndarray) else header["numbers"]
+                if key in source or header["version"] == VERSION:
+                    _put(owner, name, value, source[key])
+            return int(header["version"])
 
     def _check(self, header: Mapping[str, Any]) -> None:
-        if header["version"] != VERSION:
+        if header["version"] not in (1, VERSION):
             raise InputError(
                 f"checkpoint: {self.path} has version {header['version']}, and this bregsym reads "
-                f"version {VERSION}. It is kept: choose another name."
+                f"versions up to {VERSION}. It is kept: choose another name."
             )
-        if others := [k for k, value in self.identity.items() if header["identity"][k] != value]:
+        ours, theirs = self.identity, header["identity"]
+        if header["version"] == 1:
+            ours, theirs = _without_kernel(ours), _without_kernel(theirs)
+        if others := [key for key, value in ours.items() if theirs[key] != value]:
             raise InputError(
                 f"checkpoint: {self.path} is from a run that differs in its {', '.join(others)}. "
                 "It is kept: repeat that run's settings, or choose another name."
             )
+
+
+def earlier_method(path: Path) -> str | None:
+    """The method in a file of version 1, since `auto` may now choose another."""
+    with _opened(path) as (header, _):
+        return header["identity"]["method"] if header and header["version"] == 1 else None
+
+
+def _without_kernel(identity: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out what bregsym derives by itself, and may derive otherwise than version 1 did."""
+    problem = {k: v for k, v in identity["problem"].items() if k not in ("kernel", "update")}
+    return {**identity, "problem": problem, "L": None}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, Any]]]:
+    """The header and the arrays. Both are empty if the file is missing or empty."""
+    try:
+        if path.exists() and not path.is_file():
+            raise OSError("it is not a file")
+        if not path.exists() or not path.stat().st_size:
+            yield {}, {}
+            return
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as saved:
+            yield json.loads(saved[_HEADER].tobytes()), saved
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"checkpoint: {path} is not a whole bregsym checkpoint ({error!s:.100}). "
+            "It is kept: choose another name."
+        ) from None
 
 
 def fingerprint(values: Mapping[str, Any]) -> str:

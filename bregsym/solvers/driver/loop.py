@@ -8,19 +8,23 @@ from typing import Any
 import numpy as np
 
 from bregsym.errors import InputError, RunError
+from bregsym.solvers import vectors
 from bregsym.solvers.contract import Array
+from bregsym.solvers.curvature import measure_scale
 from bregsym.solvers.driver.checkpoint import Checkpoint
 from bregsym.solvers.driver.clock import Clock
 from bregsym.solvers.driver.interrupts import deferred_interrupt
-from bregsym.solvers.driver.stationarity import Stationarity
 from bregsym.solvers.methods.method import Method
 from bregsym.solvers.result import Snapshot
-from bregsym.solvers.run import Run
+from bregsym.solvers.run import Iterate, Run
 from bregsym.solvers.start.draw import move_to_zero
+from bregsym.solvers.stationarity import Stationarity
 
 Callback = Callable[[Snapshot], Any]
 COLUMNS = ("objective", "stationarity", "seconds")
 _BOTTOMLESS: dict[type, float] = {np.float64: 1e100, np.float32: 1e30}  # Short of overflow.
+_FIRST_SAMPLE = 16
+_SETTLED = 1e3  # A step may lower F this many times as much as the residual at its end predicts.
 
 
 @dataclass
@@ -38,14 +42,15 @@ class Controls:
 class Driver:
     """Takes a run from its evaluated start to its end. `notes` says why, if it failed."""
 
-    state = ("run", "method", "history", "residual", "first_norm")
+    state = ("run", "method", "history", "residual", "first_norm", "measured", "measure_at")
 
     def __init__(self, run: Run, method: type[Method], controls: Controls, clock: Clock) -> None:
         self.run, self.controls, self.clock = run, controls, clock
         self.notes: list[str] = []
         self.stationarity = Stationarity(run)
-        run.scale = self.stationarity.scale(run.here)
-        self.residual, self.first_norm = self.stationarity.residual(run.here, run.scale)
+        self.residual, self.first_norm = self.stationarity.estimate(run.here), run.scale.norm
+        # The last full measurement of the residual, which stands until the iteration `measure_at`.
+        self.measured, self.measure_at = 0.0, 0
         self.method = method(run, **controls.options)
         self.history = np.zeros((min(controls.max_iter + 1, 1024), len(COLUMNS)))
         self.whole = True  # False in the middle of a step, when the method's state is torn.
@@ -53,9 +58,19 @@ class Driver:
         self._record(0)
         if checkpoint := controls.checkpoint:
             with clock.paused():
-                if not checkpoint.restore(self):
-                    checkpoint.save(self)  # A path that cannot be written is refused at once.
+                self._resume(checkpoint)
                 clock.origin -= self.history[run.iteration, 2] - clock.seconds()
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        run, version = self.run, checkpoint.restore(self)
+        if not version:
+            checkpoint.save(self)  # A path that cannot be written is refused at once.
+        elif version == 1:
+            # Whatever state the method has gained since then starts at the restored point.
+            run.scale = measure_scale(run, run.here)
+            self.method = type(self.method)(run, **self.controls.options)
+            checkpoint.restore(self)
+            self.residual = self._without_trace(self.stationarity.estimate)
 
     def drive(self) -> str:
         """Runs to the end, and returns the status."""
@@ -69,11 +84,8 @@ class Driver:
                     status = self._loop(interrupted)
                 finally:
                     self._save()
-                if status in ("max_iter", "stopped"):
-                    small = self._confirmed()
-                    status = (
-                        "converged" if small and run.iteration and status != "stopped" else status
-                    )
+                if status in ("max_iter", "stopped") and self._last_residual() <= self.controls.tol:
+                    status = "converged" if run.iteration and status == "max_iter" else status
                 return "interrupted" if interrupted else status
         except KeyboardInterrupt:
             return "interrupted"
@@ -90,7 +102,7 @@ class Driver:
         stopped = not run.iteration and self._tell()
         while True:
             # A point may be stationary for short steps only, so the method gets one step at least.
-            if run.iteration and self.residual <= controls.tol and self._confirmed():
+            if run.iteration and self._converged():
                 return "converged"
             if stopped or interrupted:
                 return "stopped" if stopped else "interrupted"
@@ -108,7 +120,7 @@ class Driver:
             self.method.step()
             self._check_next()
             self._accept()
-            self._measure()
+            self._estimate()
         except InputError:
             raise
         except (RunError, ArithmeticError, np.linalg.LinAlgError) as error:
@@ -131,19 +143,32 @@ class Driver:
         self.history[row] = run.next.objective, self.residual, self.history[row - 1, 2]
         run.here, run.next, run.iteration = run.next, run.here, row
 
-    def _measure(self) -> None:
+    def _estimate(self) -> None:
+        """Renews the residual: always where that is free, and else mostly once F has settled."""
         run, count = self.run, self.run.iteration
-        cheap = run.weights is not None and run.here.has_gradient
-        if not cheap and count > 1 and count % self.method.period:
-            return
-        self.residual, norm = self.stationarity.residual(run.here, run.scale)
-        if math.isnan(self.residual):
-            raise RunError("The gradient is NaN or infinite here.")
-        if not run.scale.norm / 3 <= norm <= 3 * run.scale.norm or count >= run.scale.expires:
-            run.scale = self.stationarity.scale(run.here)
-            self.residual, _ = self.stationarity.residual(run.here, run.scale)
-        if self.residual and self._vanishes(norm):
-            self.residual = 0.0
+        free = run.weights is not None and run.here.has_gradient
+        if free or count == 1 or not count % self.method.period:
+            norm = vectors.norm(run.here.point)
+            if not run.scale.norm / 3 <= norm <= 3 * run.scale.norm or count >= run.scale.expires:
+                run.scale = measure_scale(run, run.here)
+            if self._vanishes(norm):
+                self.residual = self.measured = 0.0
+                return
+        if free or self._is_due():
+            self.residual = self._without_trace(self.stationarity.estimate)
+            if math.isnan(self.residual):
+                raise RunError("The gradient is NaN or infinite here.")
+            if count < self.measure_at:
+                self.residual = max(self.residual, self.measured)
+
+    def _is_due(self) -> bool:
+        run, count = self.run, self.run.iteration
+        for_history = count >= _FIRST_SAMPLE and count.bit_count() == 1
+        if for_history or self.residual <= self.controls.tol:
+            return True
+        change = abs(self.history[count - 1, 0] - run.here.objective)
+        settled = change <= _SETTLED * self.controls.tol**2 * run.scale.work + run.noise
+        return bool(settled) and not count % min(self.method.period, 1 + count // 16)
 
     def _vanishes(self, norm: float) -> bool:
         """Ends a run that tends to 0, where no relative residual can become small."""
@@ -153,17 +178,38 @@ class Driver:
         near = shrunk or abs(run.here.objective) <= floor
         return near and move_to_zero(run, floor + run.eps * abs(run.here.objective))
 
-    def _confirmed(self) -> bool:
-        """Records the residual against a scale that is measured afresh, and tells if it is small.
+    def _converged(self) -> bool:
+        """Whether a full measurement bears a small estimate out. If not, the next one waits."""
+        count, tol = self.run.iteration, self.controls.tol
+        if not self.residual <= tol:
+            return False
+        self.measured = self._measure()
+        self.history[count, 1] = max(self.residual, self.measured)
+        if self.measured <= tol:
+            return True
+        self.residual, self.measure_at = self.history[count, 1], count + 2 + count // 16
+        return False
 
-        The state stays as it is, so that `tol` and `max_iter` never change the iterates.
-        """
+    def _last_residual(self) -> float:
+        """Measures the last iterate for the history. A resumed run knows nothing of this."""
+        residual = self._without_trace(self.stationarity.estimate)
+        if residual <= self.controls.tol or self.measured:
+            residual = max(residual, self._measure())
+        self.history[self.run.iteration, 1] = residual
+        return residual
+
+    def _measure(self) -> float:
+        count = self.run.iteration
+        fallen = self.history[max(count - 1, 0), 0] - self.history[count, 0]
+        return self._without_trace(lambda here: self.stationarity.measure(here, fallen))
+
+    def _without_trace(self, residual: Callable[[Iterate], float]) -> float:
+        """The method does not get the gradient, so `tol` and `max_iter` never change iterates."""
         here = self.run.here
         known = here.has_gradient
-        residual, _ = self.stationarity.residual(here, self.stationarity.scale(here))
+        found = residual(here)
         here.has_gradient = known
-        self.history[self.run.iteration, 1] = residual
-        return residual <= self.controls.tol
+        return found
 
     def _record(self, row: int) -> None:
         self.history[row] = self.run.here.objective, self.residual, self.clock.seconds()

@@ -7,7 +7,7 @@ from pathlib import Path
 from bregsym.errors import InputError
 from bregsym.solvers.inputs.sizes import Layout
 
-_SHARED_VECTORS = 10  # Two iterates and a probe, with gradients, and the module's own buffers.
+_SHARED_VECTORS = 16  # Three iterates with gradients, the stopping test, and the module's buffers.
 _SURELY_FITS = 1 << 26
 
 

@@ -2,19 +2,25 @@
 
 import math
 
+import numpy as np
+
 from bregsym.solvers import vectors
 from bregsym.solvers.backtracking import backtrack, first_constant
+from bregsym.solvers.curvature import diagonal_curvature
 from bregsym.solvers.inputs.sizes import whole
 from bregsym.solvers.methods.method import Method
 from bregsym.solvers.quasi_newton.directions import Mapped, Mirrored, Slope, Smooth
 from bregsym.solvers.quasi_newton.secants import LONG, Secants
 from bregsym.solvers.run import Run
+from bregsym.solvers.stationarity import Stationarity
 
 _TRIALS = 4
 _PREDICTED = 1e-4
 _PROMISED = 0.1
 _STALEST = 10  # The most iterations for which a preconditioner is kept.
 _LONGEST_MEMORY = 100
+_PAUSE = 10  # Iterations between Euclidean steps, at the least.
+_LENGTHS = (1.0, 0.25, 0.05, 0.005)
 
 
 class BpgLbfgs(Method):
@@ -28,7 +34,7 @@ class BpgLbfgs(Method):
     name = "bpg-lbfgs"
     summary = "preconditioned quasi-Newton steps that fall back on the plain step"
     vectors = 12
-    state = ("constant", "secants", "path", "slope", "refresh_at")
+    state = ("constant", "secants", "path", "slope", "refresh_at", "release_at")
 
     def __init__(self, run: Run, memory: int | None = None) -> None:
         super().__init__(run)
@@ -39,7 +45,7 @@ class BpgLbfgs(Method):
         self.path = kind(run, self.secants.dtype)
         self.slope, self.trial = Slope(run.vector()), Slope(run.vector())
         self.constant = math.inf
-        self.refresh_at = 0
+        self.refresh_at, self.release_at = 0, _PAUSE
 
     def step(self) -> None:
         run, secants = self.run, self.secants
@@ -48,6 +54,8 @@ class BpgLbfgs(Method):
         trials = self._search()
         if not trials:
             self._fall_back()
+        if run.problem.domain and run.iteration >= self.release_at:
+            self._release()
         new, old = (run.next.point, self.trial.vector), (run.here.point, self.slope.vector)
         if not secants.add(*new, *old, max(self.slope.size, self.trial.size)):
             secants.forget(2 * secants.gain if trials == 1 else 0.0)  # F is not convex here.
@@ -104,11 +112,41 @@ class BpgLbfgs(Method):
         run = self.run
         self.secants.forget(0.0)
         self.constant, _ = backtrack(run, run.here, min(self.constant / 2, first_constant(run)))
+        self._measure_both()
+
+    def _measure_both(self) -> None:
+        run = self.run
         try:
             self.path.measure(run.here, self.constant, self.slope)
             self.path.measure(run.next, self.constant, self.trial)
         except ArithmeticError:  # The next step needs a larger constant, and will find it.
             self.slope.size = self.trial.size = 0.0
+
+    def _release(self) -> None:
+        """Moves entries that the kernel holds near the edge of its domain, by a Euclidean step.
+
+        It takes the place of the step in `run.next` if it lowers F further.
+        """
+        run, here = self.run, self.run.here
+        self.release_at = 2 * run.iteration
+        curvatures = run.layout.blocks(diagonal_curvature(run, here))
+        steps = Stationarity(run).steps(here, list(curvatures.values()))
+        move = np.concatenate([step.free.ravel() for step in steps])
+        trial = run.iterate()
+        trial.point[:] = here.point - move
+        # An entry is held if it is closer to the edge behind it than it wants to move.
+        for name, behind in run.layout.blocks(trial.point).items():
+            low, high = run.bounds[name]
+            move[run.layout.parts[name]] *= ((behind < low) | (behind > high)).ravel()
+        for length in _LENGTHS if move.any() else ():
+            trial.point[:] = here.point + length * move
+            trial.penalty = run.geometry.regularizer(trial.point)
+            run.evaluate(trial)
+            inside = run.geometry.distance(trial.point, here.point) < math.inf
+            if inside and trial.objective < run.next.objective:
+                run.next, self.release_at = trial, run.iteration + _PAUSE
+                self._measure_both()
+                return
 
     def _refresh(self) -> bool:
         """Renews the preconditioner: often at first, while the blocks change fast."""

@@ -26,7 +26,7 @@ from bregsym.solvers.vectors import compiled
 
 _WIDEST = 128  # A wider side keeps only its diagonal.
 _CACHED = 2048  # Rows that are taken at a time, so that they stay in the cache.
-_FLOOR = 1e-6  # Added to each eigenvalue, relative to the largest.
+_FLOOR = 1e-14  # Added to each eigenvalue, relative to the largest.
 _PRIOR = 5  # Counts are raised by this many times the rank: few entries say little.
 _SPECTRAL = ("svals", "rank", "opnorm")
 _TOTALS = ("sum", "mean", "rowsums", "colsums", "norm", "rownorms", "colnorms")
@@ -76,6 +76,11 @@ class Preconditioner:
             block.left, block.right = left_basis.astype(self.dtype), right_basis.astype(self.dtype)
             top = left.max() or 1.0
             _fill_table(left / top, right * (top / self.unit), shift, block.table)
+
+    @property
+    def condition(self) -> float:
+        """The largest condition number of a block's curvature."""
+        return max(float(block.table.max() / block.table.min()) for block in self.blocks.values())
 
     def apply(self, vector: Array) -> None:
         """In place."""

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from bregsym.errors import InputError
-from bregsym.language.numeric import dense, evaluate, holds
+from bregsym.language.numeric import holds
 from bregsym.solvers import vectors
+from bregsym.solvers.bounds import read_bounds
 from bregsym.solvers.contract import Array
-from bregsym.solvers.driver.stationarity import Stationarity
+from bregsym.solvers.curvature import measure_scale
 from bregsym.solvers.run import Run
 from bregsym.solvers.start.magnitudes import Magnitude, balanced_norms, magnitude
+from bregsym.solvers.stationarity import Stationarity
 
 _ONE_SIDED = 0.5  # Data whose mean is this share of their size get a positive start.
 _SCALES = [10.0**power for power in sorted(range(-12, 13), key=abs)]
@@ -25,12 +27,14 @@ def set_start(run: Run, given: Mapping[str, Array]) -> list[str]:
     blocks = run.layout.blocks(here.point)
     for name, block in given.items():
         blocks[name][...] = block
+        _leave_boundary(run, name, blocks[name])
     free = [name for name in blocks if name not in given]
     vanishes = bool(free) and _draw(run, blocks, free)
     _enter_domain(run, blocks, free)
     if moved := [name for name in _make_feasible(run) if name in given]:
         notes.append(f"The start of {', '.join(moved)} was moved to meet the constraints.")
     run.evaluate(here)
+    run.scale = measure_scale(run, here)
     if vanishes and not given:
         move_to_zero(run)
     return notes
@@ -44,7 +48,7 @@ def move_to_zero(run: Run, within: float = math.inf) -> bool:
     zero.penalty = run.geometry.regularizer(zero.point)
     run.evaluate(zero)
     gain = run.here.objective - zero.objective
-    if not -run.noise <= gain <= within or Stationarity(run).residual(zero, run.scale)[0]:
+    if not -run.noise <= gain <= within or Stationarity(run).estimate(zero):
         return False
     run.here = zero
     return True
@@ -60,28 +64,20 @@ def _draw(run: Run, blocks: dict[str, Array], free: list[str]) -> bool:
         if name in fitted
     }
     positive = any(size.bias > _ONE_SIDED for n, size in known.items() if problem.data[n].ndim)
-    bounds = {name: _bounds(run, name) for name in free}
     for name, block in blocks.items():
-        diagonal = name in free and _fill(run, name, block, bounds[name], positive, random)
+        diagonal = name in free and _fill(run, name, block, positive, random)
         known[name] = replace(magnitude(block), diagonal=diagonal)
     vanishes = _rescale(run, blocks, known, free)
     if problem.constraints or problem.domain:
         for name in free:
-            _fit_bounds(blocks[name], *bounds[name])
+            _fit_bounds(blocks[name], *run.bounds[name])
         _make_room(run, blocks, known, free)
     return vanishes
 
 
-def _fill(
-    run: Run,
-    name: str,
-    block: Array,
-    bounds: tuple[Any, Any],
-    positive: bool,
-    random: np.random.Generator,
-) -> bool:
+def _fill(run: Run, name: str, block: Array, positive: bool, random: np.random.Generator) -> bool:
     """Gives a block its direction. Returns whether that is close to the identity's."""
-    problem, (low, high) = run.problem, bounds
+    problem, (low, high) = run.problem, run.bounds[name]
     random.random(out=block.reshape(-1), dtype=block.dtype)
     outer = {dimension for datum in problem.data for dimension in problem.shapes[datum]}
     # A long product of random matrices has almost rank 1, and a run would stall there.
@@ -124,21 +120,7 @@ def _make_room(
     if pinned and (loose := [name for name in free if name not in pinned]):
         _rescale(run, blocks, known | {name: magnitude(blocks[name]) for name in pinned}, loose)
         for name in loose:
-            _fit_bounds(blocks[name], *_bounds(run, name))
-
-
-def _bounds(run: Run, name: str) -> tuple[Any, Any]:
-    """The limits that conditions such as `x >= 0` put on a block's entries."""
-    low, high = -math.inf, math.inf
-    for condition in (*run.problem.domain, *run.problem.constraints):
-        for (block, limit), above in ((condition.args, ">"), (condition.args[::-1], "<")):
-            if block.name == name and limit.names <= run.data.keys() and condition.op[0] in "<>":
-                value = dense(evaluate(limit, run.data))
-                if condition.op[0] == above:
-                    low = np.maximum(low, value)
-                else:
-                    high = np.minimum(high, value)
-    return low, high
+            _fit_bounds(blocks[name], *run.bounds[name])
 
 
 def _fit_bounds(block: Array, low: Any, high: Any) -> None:
@@ -150,6 +132,14 @@ def _fit_bounds(block: Array, low: Any, high: Any) -> None:
     edge = np.where(np.isfinite(low), low, high)
     width = np.minimum(high - low, np.maximum(size, np.abs(edge)))
     block[...] = edge + np.where(np.isfinite(low), width, -width) * spread
+
+
+def _leave_boundary(run: Run, name: str, block: Array) -> None:
+    """Moves entries that lie on a bound of the domain, as a result's may, inside by rounding."""
+    for bound, sign in zip(read_bounds(run.problem.domain, name, run.data), (1, -1), strict=True):
+        if np.any(on := block == bound):
+            least = np.abs(block[~on]).min(initial=np.abs(block).max())
+            np.copyto(block, bound + sign * run.eps * np.maximum(least, np.abs(bound)), where=on)
 
 
 def _enter_domain(run: Run, blocks: dict[str, Array], free: list[str]) -> None:
