@@ -9,10 +9,11 @@ from bregsym.checker.kernels.samples import check_data
 from bregsym.checker.kernels.traits import TRAITS
 from bregsym.checker.rules import check_proof
 from bregsym.checker.univariate.balls import sign_of
-from bregsym.checker.univariate.parameters import ONE, collapse, require_keys
+from bregsym.checker.univariate.parameters import collapse, require_keys
 from bregsym.checker.univariate.witnesses import Instance
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
+from bregsym.model.spelling import ONE
 
 REFUTES = {
     "concave": TRAITS,

@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from bregsym.checker.kernels.profiles import Profile
 from bregsym.language.problem import Problem
 from bregsym.language.tree import ENTRYWISE, Node
-from bregsym.model.terms import ONE, TWO, ZERO, Term, product, read_terms
+from bregsym.model.radial import Weights, read_radial
+from bregsym.model.spelling import ONE, TWO, added, product
+from bregsym.model.terms import Term, read_terms
 
 
 class Argument(NamedTuple):
     """Each entry of one block or, if `radial`, `sqrt(sum(weight * norm(block)**2))`."""
 
-    weights: tuple[tuple[str, Node], ...]
+    weights: Weights
     radial: bool = False
 
 
@@ -54,15 +55,11 @@ def splittings(problem: Problem) -> Iterator[list[Part]]:
         yield [
             *(part for part in singles if not part.profile),
             *(
-                reader.part(_add([tree for tree, _ in group]), key, _add([g for _, g in group]))
+                reader.part(added(*(tree for tree, _ in group)), key, added(*(g for _, g in group)))
                 for key, group in groups.items()
             ),
         ]
     yield singles
-
-
-def _add(nodes: list[Node]) -> Node:
-    return reduce(lambda total, node: Node("+", (total, node)), nodes) if nodes else ZERO
 
 
 Reading = tuple[Argument, Node]
@@ -88,10 +85,7 @@ class _Reader:
     def term(self, term: Term) -> Reading | None:
         if self.moves(term.weight):  # It depends on a size, which a profile does not have.
             return None
-        entries = term.total.args[0] if term.entries.shape else term.total
-        if entries.op == "@" and not entries.shape:
-            entries = replace(entries, op="*", shape=entries.args[0].shape)
-        return self.entrywise(entries) or self.radial(term.total)
+        return self.entrywise(term.summand) or self.radial(term.total)
 
     def entrywise(self, node: Node) -> Reading | None:
         inner = [part for part in node.walk() if self.moves(part)]
@@ -104,60 +98,5 @@ class _Reader:
         return Argument(((block.name, ONE),)), node.substitute({block: self.t})
 
     def radial(self, node: Node) -> Reading | None:
-        arguments: set[Argument | None] = set()
-
-        def read(node: Node) -> Node:
-            if not self.moves(node):
-                return node
-            is_norm = node.op == "norm"
-            if found := self._quadratic(Node("**", (node, TWO)) if is_norm else node):
-                arguments.add(found[0])
-                return self._root(found[1]) if is_norm else found[1]
-            if node.op not in ENTRYWISE or node.shape:
-                arguments.add(None)
-                return node
-            args = tuple(map(read, node.args))
-            if node.op == "**" and args[0].op == "abs" and (args[1].rational or 1) % 2 == 0:
-                args = (*args[0].args, args[1])  # An even power needs no cut at 0.
-            return replace(node, args=args)
-
-        formula = read(node)
-        argument = arguments.pop() if len(arguments) == 1 else None
-        return (argument, formula) if argument else None
-
-    def _root(self, square: Node) -> Node:
-        plain = square == Node("**", (self.t, TWO))
-        return Node("abs", (self.t,)) if plain else Node("sqrt", (square,))
-
-    def _quadratic(self, node: Node) -> Reading | None:
-        """A scalar `constant + sum(weight * norm(block)**2)`. A common weight goes to `t**2`."""
-        if node.shape:
-            return None
-        constants: list[Node] = []
-        weights: dict[str, list[Node]] = defaultdict(list)
-        for term in read_terms(self.problem, node):
-            if not self.moves(term.entries) and not self.moves(term.weight):
-                constants.append(product(term.weight, term.total))
-            elif term.squared and (found := self._multiple(term.entries, term.weight)):
-                weights[found[0]].append(found[1])
-            else:
-                return None
-        table = {name: _add(weights[name]) for name in sorted(weights)}
-        common = ONE
-        if len({w if w.rational is None else w.rational for w in table.values()}) == 1:
-            common, table = next(iter(table.values())), dict.fromkeys(table, ONE)
-        common = ONE if common.rational == 1 else common
-        formula = _add([product(common, Node("**", (self.t, TWO))), *constants])
-        return Argument(tuple(table.items()), radial=True), formula
-
-    def _multiple(self, node: Node, weight: Node) -> tuple[str, Node] | None:
-        """`weight * norm(node)**2` as a block's name and the weight of its squared norm."""
-        if node.name in self.problem.variables:
-            return None if self.moves(weight) else (node.name, weight)
-        if node.op in ("T", "neg"):
-            return self._multiple(node.args[0], weight)
-        if node.op in ("*", "/"):
-            block, factor = node.args[:: 1 if node.op == "/" or self.moves(node.args[0]) else -1]
-            if not factor.shape:
-                return self._multiple(block, Node(node.op, (weight, Node("**", (factor, TWO)))))
-        return None
+        found = read_radial(self.problem, node, self.t)
+        return (Argument(found.weights, radial=True), found.formula) if found else None

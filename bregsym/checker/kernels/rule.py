@@ -10,11 +10,12 @@ from bregsym.checker.kernels.profiles import ENDS, is_positive
 from bregsym.checker.kernels.traits import TRAITS, Trait
 from bregsym.checker.rules import check_proof
 from bregsym.checker.univariate.balls import precise
-from bregsym.checker.univariate.parameters import ONE, require_keys
+from bregsym.checker.univariate.parameters import require_keys
 from bregsym.language.operations import SHAPE_ONLY, operation
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.curvature import Composition, has_convex_kernel
+from bregsym.model.spelling import ONE
 
 _LENGTHS = ("abs", "norm", "rownorms", "colnorms")
 

@@ -10,14 +10,14 @@ from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 from bregsym.checker.claim import InvalidProofError
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.model.curvature import Composition, larger_first
+from bregsym.model.signs import Signs, larger_first
+from bregsym.model.spelling import ONE
 
 WIDTH = 32
 """The most indeterminates: variables, directions and scalars in the data together."""
 DEGREE = 40
 _PRODUCTS = 2_000_000
 _CONTEXT = fmpq_mpoly_ctx.get(("x", WIDTH), "lex")
-_ONE = Node("number", value=Fraction(1))
 
 Powers = tuple[int, ...]
 """A monomial: one exponent for each of the `WIDTH` places."""
@@ -40,7 +40,7 @@ class Ring:
         self.relations: list[fmpq_mpoly] = []
         self._leads: list[fmpq_mpoly] = []
         self._products = 0
-        self._is_nonnegative = Composition(problem, problem.assume).nonnegative
+        self._signs = Signs(problem, problem.assume)
         self.variables = [self._place(name) for name in problem.variables]
         self.directions = [self._place(f"~{name}") for name in problem.variables]
         # A multiplier's zeros are passed by continuity, which needs an open set.
@@ -70,7 +70,9 @@ class Ring:
                 return self._power(a, b.rational)
             case "sum" | "mean", (a,) if not a.shape:
                 return self.read(a)
-            case "abs", (a,) if self._is_nonnegative(a) and a.names <= self.problem.data.keys():
+            case "abs", (a,) if (
+                self._signs.of(a).nonnegative and a.names <= self.problem.data.keys()
+            ):
                 return self.read(a)
         return self._atom(node)
 
@@ -118,11 +120,16 @@ class Ring:
 
     def _power(self, base: Node, exponent: Fraction) -> fmpq_mpoly:
         if exponent < 0:
-            return self._power(Node("/", (_ONE, base)), -exponent)
+            return self._power(Node("/", (ONE, base)), -exponent)
         if exponent.denominator == 2:
             return self._power(Node("sqrt", (base,)), 2 * exponent)
         moves = not base.names.isdisjoint(self.problem.variables)
-        if base.op == "sqrt" and moves and exponent % 2 == 0 and self._is_nonnegative(*base.args):
+        if (
+            base.op == "sqrt"
+            and moves
+            and exponent % 2 == 0
+            and self._signs.of(*base.args).nonnegative
+        ):
             return self._power(base.args[0], exponent / 2)
         if _is_length(base) and exponent % 2 == 0:
             return self.product([self._square(base)] * int(exponent / 2))
@@ -136,7 +143,7 @@ class Ring:
             return self.times(*map(self._reciprocal, node.args))
         if node.op == "**" and (k := node.args[1].rational) and k > 0 and k.denominator == 1:
             return self._power(node.args[0], -k)
-        return self._atom(Node("/", (_ONE, node)))
+        return self._atom(Node("/", (ONE, node)))
 
     def _square(self, length: Node) -> fmpq_mpoly:
         return sum((self.times(part, part) for part in map(self.read, length.args)), constant(0))
@@ -160,7 +167,7 @@ class Ring:
             return _CONTEXT.gen(self.places[str(node)])
         parts = [self.read(arg) for arg in node.args if not arg.shape and node.op != "where"]
         atom = _CONTEXT.gen(self._place(str(node)))
-        if self._is_nonnegative(node):
+        if self._signs.of(node).nonnegative:
             self._know(*([] if node.name in self.problem.unknowns else [atom]))
         match node.op, parts:
             case "/", [_, b]:

@@ -10,7 +10,7 @@ from bregsym.checker.sums.structure import Map, Structure, T, Unit
 from bregsym.checker.univariate import functions
 from bregsym.checker.univariate.balls import sign_of
 from bregsym.checker.univariate.cases import by_cases
-from bregsym.checker.univariate.parameters import ONE, ZERO, Parameters
+from bregsym.checker.univariate.parameters import Parameters
 from bregsym.checker.univariate.pieces import Curves, Piece
 from bregsym.checker.univariate.reading import Reader, UndefinedError
 from bregsym.checker.univariate.regions import Region
@@ -19,6 +19,7 @@ from bregsym.checker.univariate.terms import Term, UndecidedError
 from bregsym.language.fold import requirement
 from bregsym.language.problem import Problem
 from bregsym.language.tree import ENTRYWISE, Node, entrywise
+from bregsym.model.spelling import ONE, ZERO
 
 _KINDS = ("euclid", "shannon", "burg")
 _POSITIVE = Node(">", (T, ZERO))

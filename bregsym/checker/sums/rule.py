@@ -17,7 +17,7 @@ from bregsym.checker.sums.structure import Map, has_arrays
 from bregsym.checker.univariate import functions
 from bregsym.checker.univariate.balls import precise
 from bregsym.checker.univariate.cases import by_cases
-from bregsym.checker.univariate.parameters import ONE, ZERO, require_keys
+from bregsym.checker.univariate.parameters import require_keys
 from bregsym.checker.univariate.pieces import Piece
 from bregsym.checker.univariate.regions import Region
 from bregsym.checker.univariate.substitutions import nonnegative
@@ -25,6 +25,7 @@ from bregsym.checker.univariate.terms import Term, UndecidedError
 from bregsym.language.fold import requirement
 from bregsym.language.operations import SIZES
 from bregsym.language.tree import Node
+from bregsym.model.spelling import ONE, ZERO
 
 _CHOICES = 64
 Payments = dict[Map, tuple[Term, ...]]

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import reduce
 
-from bregsym.checker.univariate.parameters import ONE, ZERO, along_a_ray
+from bregsym.checker.univariate.parameters import along_a_ray
 from bregsym.checker.univariate.terms import UndecidedError
 from bregsym.language.problem import Problem
 from bregsym.language.tree import ENTRYWISE, Node, Shape
+from bregsym.model.spelling import ONE, ZERO
 
 T = Node("name", name="<entry>")
 """One entry of a map's value, or in a radial unit the norm of the variable."""
@@ -141,7 +142,7 @@ class Structure:
         return found
 
     def _in_radius(self, node: Node) -> Node:
-        return along_a_ray(node, self.name).substitute({Node("name", name=self.name): T})
+        return along_a_ray(self.problem, node).substitute({Node("name", name=self.name): T})
 
     def _varies(self, node: Node) -> bool:
         return self.name in node.names

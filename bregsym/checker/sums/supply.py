@@ -13,9 +13,10 @@ from itertools import product as every
 
 from bregsym.checker.sums.structure import Map, has_arrays, untransposed
 from bregsym.checker.univariate import functions
-from bregsym.checker.univariate.parameters import ONE, Parameters, counted
+from bregsym.checker.univariate.parameters import Parameters, counted
 from bregsym.checker.univariate.terms import ExhaustedError, Term, UndecidedError
 from bregsym.language.tree import Node
+from bregsym.model.spelling import ONE
 
 Monomial = tuple[tuple[Node, Fraction], ...]
 """A product of powers. A factor "maximum" with no operands marks a branch taken for a maximum."""

@@ -18,9 +18,10 @@ from bregsym.errors import InputError
 from bregsym.language.operations import ENTRYWISE, SHAPE_ONLY, SIZES, operation
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node, Shape
+from bregsym.model.radial import read_radial
+from bregsym.model.spelling import ONE, ZERO, added, product
 
 _POINTS = 40
-ZERO, ONE = Node("number"), Node("number", value=Fraction(1))
 
 
 class Parameters:
@@ -177,22 +178,14 @@ def collapse(node: Node, arrays: bool = False) -> Node:
         raise UndecidedError(f"{node.op} is not a known function of one variable")
     if len(args) == 1:
         return Node("abs", args)
-    total = ZERO
-    for arg in args:
-        total = Node("+", (total, Node("*", (arg, arg))))
-    return Node("sqrt", (total,))
+    return Node("sqrt", (added(*(product(arg, arg) for arg in args)),))
 
 
-def along_a_ray(node: Node, name: str) -> Node:
-    """A function of the norm of the array `name`, as an even function of a scalar of that name."""
+def along_a_ray(problem: Problem, node: Node) -> Node:
+    """A function of the norm of the one variable, as an even function of a scalar of its name."""
+    (name,) = problem.variables
     if name not in node.names:
         return node
-    if node.op in ENTRYWISE and not node.shape:
-        return replace(node, args=tuple(along_a_ray(arg, name) for arg in node.args))
-    x = Node("name", name=name)
-    if str(node) == f"norm({name})":
-        return Node("abs", (x,))
-    squares = ("sum({0}**2)", "sum({0} * {0})", "trace({0}.T @ {0})", "{0} @ {0}")
-    if not node.shape and any(str(node) == square.format(name) for square in squares):
-        return Node("*", (x, x))
+    if found := read_radial(problem, node, Node("name", name=name)):
+        return found.formula
     raise UndecidedError(f"{node!s:.200} is not a function of norm({name})")

@@ -37,7 +37,7 @@ class Line(Parameters):
         def scalar(tree: Node) -> Node:
             if values is not None:
                 return collapse(tree, arrays=True)
-            return collapse(along_a_ray(tree, name) if kind.ndim else tree)
+            return collapse(along_a_ray(problem, tree) if kind.ndim else tree)
 
         formulas, domain = [scalar(tree) for tree in trees if tree], [*map(scalar, problem.domain)]
         if any(condition.mask for condition in domain):

@@ -20,7 +20,7 @@ from bregsym.language.fold import ARITHMETIC, apply, requirement
 from bregsym.language.operations import COMPARISONS, EVERYWHERE, FUNCTIONS, operation
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.model.curvature import larger_first
+from bregsym.model.signs import larger_first
 
 _HALF = Fraction(1, 2)
 _ENTRYWISE: dict[str, Callable[..., Interval]] = {

@@ -9,10 +9,10 @@ import numpy as np
 from bregsym.checker.witness.evaluation import Evaluation
 from bregsym.checker.witness.exact import each, is_psd
 from bregsym.checker.witness.jets import Jet
+from bregsym.language.operations import operation
 from bregsym.language.tree import Node
 
 _MOST_ENTRIES = 12
-_LINEAR = ("+", "-", "neg", "T", "sum", "mean", "trace", "rowsums", "colsums")
 
 
 def lower_bound(node: Node, at: Evaluation, variables: Collection[str]) -> Fraction | None:
@@ -51,7 +51,7 @@ def _degree(node: Node, variables: Collection[str]) -> float:
     if node.names.isdisjoint(variables) or node.op == "name":
         return int(node.name in variables)
     degrees = [_degree(arg, variables) for arg in node.args]
-    if node.op in _LINEAR or (node.op == "/" and degrees[1] == 0):
+    if operation(node.op).curvature == "linear" or (node.op == "/" and degrees[1] == 0):
         return max(degrees)
     if node.op in ("*", "@", "outer"):
         return sum(degrees)

@@ -8,10 +8,10 @@ from bregsym.checker.sums.rows import Rows
 from bregsym.checker.sums.structure import Map, unnamed_size
 from bregsym.checker.univariate.cases import by_cases
 from bregsym.checker.univariate.functions import substitute
-from bregsym.checker.univariate.parameters import ONE
 from bregsym.checker.univariate.regions import Region
 from bregsym.checker.univariate.terms import Term
 from bregsym.language.problem import Problem
+from bregsym.model.spelling import ONE
 from bregsym.prover.univariate.constants import spell
 from bregsym.prover.univariate.formulas import Allocator, Demand, largest, totals
 

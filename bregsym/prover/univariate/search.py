@@ -5,11 +5,13 @@ from contextlib import suppress
 
 from bregsym.checker.claim import InvalidProofError, Side
 from bregsym.checker.univariate.balls import enclose, precise
-from bregsym.checker.univariate.parameters import ONE, ZERO, along_a_ray, collapse
+from bregsym.checker.univariate.parameters import collapse
 from bregsym.checker.univariate.terms import UndecidedError
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
+from bregsym.model.radial import read_radial
+from bregsym.model.spelling import ONE, ZERO
 from bregsym.prover.interface import Budget, Finding, Question
 from bregsym.prover.univariate import constants
 from bregsym.prover.univariate.instances import Sample, samples
@@ -45,13 +47,10 @@ def kernels(problem: Problem, budget: Budget) -> Iterator[list[Finding]]:
 
 def _is_scalar(problem: Problem) -> bool:
     """Whether there is one variable, and it is a scalar or occurs only through its norm."""
-    (name, kind), *others = problem.variables.items()
-    try:
-        for tree in (problem.smooth, problem.kernel, *problem.domain) if kind.ndim else ():
-            along_a_ray(tree or ZERO, name)
-    except UndecidedError:
-        return False
-    return not others
+    kind, *others = problem.variables.values()
+    trees = (problem.smooth, problem.kernel, *problem.domain) if kind.ndim else ()
+    moving = (tree for tree in trees if tree and tree.names & problem.variables.keys())
+    return not others and all(read_radial(problem, tree, ZERO) for tree in moving)
 
 
 def refutation(instances: list[Sample], side: Side, constant: Node | None) -> Finding | None:

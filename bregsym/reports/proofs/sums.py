@@ -8,10 +8,10 @@ from bregsym.checker.sums.rule import Ledger
 from bregsym.checker.sums.structure import Map
 from bregsym.checker.univariate.balls import precise
 from bregsym.checker.univariate.cases import by_cases
-from bregsym.checker.univariate.parameters import ZERO
 from bregsym.checker.univariate.regions import Region
 from bregsym.checker.univariate.terms import Term
 from bregsym.language.latex import latex, name_latex
+from bregsym.model.spelling import ZERO
 from bregsym.reports.proofs.univariate import METHOD, case_of, in_x, shown, span, typeset
 
 _LEMMAS = {

@@ -2,6 +2,7 @@ from itertools import product
 
 import pytest
 
+from bregsym.language.problem import Problem
 from bregsym.prover.univariate import search
 from tests.checker.univariate.tools import QUARTIC, accepts, facts, mp, scalar, value
 
@@ -68,6 +69,16 @@ def test_the_conditions_of_a_case_hold_exactly_where_the_formula_is_defined(weig
         except ArithmeticError:
             defined = False
         assert all(value(tree, a=a, b=b, c=c) for tree in conditions) == defined
+
+
+@pytest.mark.parametrize(
+    "square", ["norm(W)**2", "trace(W @ W.T)", "sum(rownorms(W)**2)", "norm(2 * W.T)**2 / 4"]
+)
+def test_a_function_of_the_norm_is_read_in_any_spelling(square):
+    problem = Problem(smooth=f"log1p({square})", kernel="sum(W * W) / 2", variables={"W": "matrix"})
+    assert holds(problem, "2", points=["0"])
+    assert not holds(problem, "1.99", points=["0"])
+    assert not holds(problem.replace(smooth=f"{problem.smooth} + sum(W)**2"), "9", points=["0"])
 
 
 def test_a_formula_that_no_data_define_is_not_proved():
