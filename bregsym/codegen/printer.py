@@ -9,7 +9,7 @@ from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
 from bregsym.errors import InputError
-from bregsym.language.fold import fold_formula
+from bregsym.language.fold import Rules, fold_formula
 from bregsym.language.operations import FUNCTIONS, OPERATIONS
 
 _NAMES = {
@@ -109,7 +109,7 @@ class _Printer(StrPrinter):
         record = OPERATIONS[name]
         if not (self.vectorized and (formula := record.accurate or record.definition)):
             return record.source(argument)
-        rules = {
+        rules: Rules[Any] = {
             **{sign: f"({{}} {sign} {{}})".format for sign in ("+", "-", "*", "/", "**")},
             **{other: OPERATIONS[other].source for other in ("minimum", "maximum")},
             **{other: partial(self._call, other) for other in FUNCTIONS},

@@ -32,9 +32,14 @@ Index = tuple[Any, ...]
 _CHUNK, _LARGE = 1 << 13, 1 << 20
 _ZERO, _TWO = Node("number"), Node("number", value=Fraction(2))
 _SUMS = ("sum", "mean", "rowsums", "colsums")
+
+
+def _multiply(a: Any, b: Any) -> Any:
+    return np.where(((a == 0) & np.isinf(b)) | (np.isinf(a) & (b == 0)), 0.0, a * b)
+
+
 _ENTRYWISE: dict[str, Callable[..., Any]] = {
-    **{name: operation(name).evaluate for name in ENTRYWISE},
-    "*": lambda a, b: np.where(((a == 0) & np.isinf(b)) | (np.isinf(a) & (b == 0)), 0.0, a * b),
+    name: _multiply if name == "*" else operation(name).evaluate for name in ENTRYWISE
 }
 
 
@@ -388,7 +393,7 @@ def _singular_values(matrix: Any) -> Any:
 
 
 def _reduce(op: str, parts: Iterable[tuple[Any, int]]) -> Any:
-    function = {"min": np.min, "max": np.max, "nnz": np.count_nonzero}.get(op, np.sum)
+    function: Any = {"min": np.min, "max": np.max, "nnz": np.count_nonzero}.get(op, np.sum)
     found, size = [], np.float64(0)
     for flat, zeros in parts:
         found += [function(flat)] if flat.size else []

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import partial
+from typing import Any
 
 from flint import fmpz
 
 from bregsym.checker.univariate.balls import sign_of
 from bregsym.checker.univariate.terms import Atom, Field, Term, UndecidedError
-from bregsym.language.fold import ARITHMETIC, fold_formula
+from bregsym.language.fold import ARITHMETIC, Rules, fold_formula
 from bregsym.language.operations import FUNCTIONS, operation
 
 _SMALL = 24
@@ -214,7 +215,7 @@ def _outer_derivative(atom: Atom, u: Term) -> Term:
         return u.field.term(atom) * atom.exponent / u
     if atom.kind == "exp":  # The atom itself, which `exp` might spell in other atoms.
         return u.field.term(atom)
-    rules = {
+    rules: Rules[Any] = {
         **ARITHMETIC,
         **{name: partial(apply, name, Fraction(1)) for name in FUNCTIONS},
         "number": u.field.number,

@@ -9,7 +9,7 @@ import numpy as np
 from bregsym.checker.claim import InvalidProofError
 from bregsym.checker.witness import jets
 from bregsym.checker.witness.jets import Arithmetic, Array, Jet
-from bregsym.language.fold import ARITHMETIC, fold_formula, requirement
+from bregsym.language.fold import ARITHMETIC, Rules, fold_formula, requirement
 from bregsym.language.operations import (
     BY_COLUMN,
     BY_ROW,
@@ -194,7 +194,7 @@ class Evaluation:
         value = self.numbers.apply(name, u.value)
         if not u.moves:
             return Jet(value)
-        rules = {
+        rules: Rules[Array] = {
             **ARITHMETIC,
             **{other: partial(self.numbers.apply, other) for other in FUNCTIONS},
             "number": self.numbers.number,

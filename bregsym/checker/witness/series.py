@@ -14,7 +14,7 @@ from typing import Any
 from flint import arb, fmpq, fmpz
 
 from bregsym.checker.claim import InvalidProofError
-from bregsym.language.fold import ARITHMETIC, fold_formula
+from bregsym.language.fold import ARITHMETIC, Rules, fold_formula
 from bregsym.language.operations import FUNCTIONS, UnknownOperationError, operation
 
 PRECISION = 320
@@ -174,7 +174,7 @@ class Series:
         return Series([((0, 1), image if whole is None else fmpq(whole))], rest)
 
 
-_RULES = {
+_RULES: Rules[Series] = {
     **ARITHMETIC,
     **{name: methodcaller("apply", name) for name in FUNCTIONS},
     "number": Series.of,
