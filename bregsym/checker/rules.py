@@ -19,7 +19,11 @@ RULES = {
     "witness": "witness.rule",
 }
 """Rules about second derivatives, for a fixed kernel and joint steps."""
-ANCHORED_RULES = {"majorants": "anchored.derived"}
+ANCHORED_RULES = {
+    "majorants": "anchored.derived",
+    "anchored": "anchored.written",
+    "move": "anchored.witness",
+}
 """Rules for a kernel that depends on the anchor, or for steps that move a part of the point."""
 
 

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from bregsym.cli.options import Constraints, Json, Kernel, Regularizer, assignments, load_problem
+from bregsym.cli.options import (
+    Constraints,
+    Json,
+    Kernel,
+    Regularizer,
+    Update,
+    assignments,
+    load_problem,
+)
 from bregsym.cli.quick import quick_problem
 from bregsym.errors import InputError
 from bregsym.files import check_target, write_atomically
@@ -35,6 +43,7 @@ def command(
     ] = None,
     smooth: Annotated[str | None, _option("--smooth", "FORMULA", "f, in place of a file.")] = None,
     kernel: Kernel = None,
+    update: Update = None,
     domain: Annotated[
         list[str] | None, _option("--domain", "CONDITION", "Such as 'x > 0'. May be repeated.")
     ] = None,
@@ -66,11 +75,13 @@ def command(
         raise InputError("--smooth, --variable and --datum stand in for a PROBLEM. Give only one.")
     if problem is not None:
         changes = {key: texts for key, texts in (("domain", domain), ("assume", assume)) if texts}
-        subject = load_problem(problem, kernel, regularizer, constraint).replace(**changes)
+        subject = load_problem(problem, kernel, regularizer, constraint, update=update).replace(
+            **changes
+        )
     elif smooth:
         formulas = {"smooth": smooth, "kernel": kernel, "L": L}
         conditions = {"domain": domain or [], "assume": assume or []}
-        subject = quick_problem(formulas, conditions, variables, kinds)
+        subject = quick_problem(formulas, conditions, variables, kinds).replace(update=update)
     else:
         raise InputError('name a PROBLEM, or give a formula, as in --smooth "x^4".')
     _check_outputs(certificate, latex, plot)

@@ -12,7 +12,7 @@ from bregsym.language.fold import requirement
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.fits import Fit, read_model
-from bregsym.model.spelling import ONE, added, entrywise, product
+from bregsym.model.spelling import ONE, ZERO, added, entrywise, product
 
 SHAPES = ("square", "power", "exp", "monomial")
 
@@ -75,6 +75,15 @@ def instantiate(fit: Fit, node: Node) -> Node:
     if node.op == "name":
         return {fit.variable: fit.argument, **fit.operands}[node.name]
     return entrywise(node.op, *(instantiate(fit, arg) for arg in node.args)) if node.args else node
+
+
+def on_entries(fit: Fit, node: Node) -> Node:
+    """An entrywise formula of the problem, with the shape and the mask of the fit."""
+    if fit.mask and not node.mask:
+        datum = fit.problem.parse(fit.mask.name + ".T" * fit.mask.transposed)
+        return added(node, entrywise("*", ZERO, datum))
+    ones = Node("ones", (fit.terms[0].entries,), shape=fit.shape)
+    return node if node.shape == fit.shape else product(node, ones)
 
 
 def summands(fit: Fit) -> list[Node]:

@@ -17,7 +17,7 @@ from bregsym.pipeline.search import Search
 from bregsym.pipeline.tasks import claimed
 from bregsym.prover.interface import COSTLY, PROVERS
 
-PROOFS = tuple(name for name in PROVERS if name != "witness.search")
+PROOFS = tuple(name for name in PROVERS if "witness" not in name)
 CHEAP = tuple(name for name in PROVERS if name not in COSTLY)
 _FOREVER = 1e300
 
@@ -50,9 +50,25 @@ def find_kernel(problem: Problem, search: Search, user: str) -> Answer:
     def find() -> tuple[Certificate, bool]:
         if ready := certificates.shipped(question.statement):
             return ready, True
-        return search.kernel(question, PROOFS), False
+        return derive_kernel(question, search), False
 
     return _cached(f"kernel for {user}", question, search, find)
+
+
+def derive_kernel(question: Certificate, search: Search) -> Certificate:
+    """A fixed kernel is found for joint steps, and then holds for the moves of any update."""
+    statement = question.statement
+    if statement.update == "joint":
+        return search.kernel(question, PROOFS)
+    found = search.kernel(pose(statement.replace(update=None), None), PROOFS)
+    if not found.facts:
+        return question
+    statement, facts = found.statement.replace(update=statement.update), []
+    for fact in found.facts:
+        move = {"blocks": [*statement.variables], "lemma": "convexity", "proof": fact.proof}
+        proof = {"rule": "anchored", "moves": [move]}
+        facts.append(Fact(replace(fact.claim, problem=statement), proof, fact.conditions))
+    return replace(found, statement=statement, facts=tuple(facts))
 
 
 def find_facts(

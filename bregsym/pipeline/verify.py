@@ -13,7 +13,7 @@ from bregsym.pipeline.answer import Answer
 from bregsym.pipeline.certificates import CHECK_SECONDS, Check, Given
 from bregsym.pipeline.properties import SECONDS, find_traits, refuse_undefined, refuse_vacuous
 from bregsym.pipeline.search import Progress, Search
-from bregsym.pipeline.verdicts import CHEAP, PROOFS, find_facts, find_kernel, pose
+from bregsym.pipeline.verdicts import CHEAP, derive_kernel, find_facts, find_kernel, pose
 from bregsym.pipeline.worker import read_seconds
 from bregsym.prover.interface import PROVERS
 
@@ -78,7 +78,7 @@ def certify(problem: Problem, budget: float = 3600, progress: Progress | bool = 
     search = Search(budget, progress if callable(progress) else _printer(progress))
     known = pose(problem, None)
     if is_open(problem):
-        known = search.kernel(known, PROOFS)
+        known = derive_kernel(known, search)
     if not is_open(known.statement):
         known = search.facts(known, CHEAP if is_open(problem) else PROVERS)
     if search.faults:

@@ -71,8 +71,11 @@ PROVERS = (
     "polynomial.search",
     "contractions.search",
     "anchored.search",
+    "anchored.frozen",
+    "anchored.witness",
+    "anchored.squares",
 )
 """Modules under `bregsym.prover`, the cheapest first. Those in `anchored` take anchored claims."""
 
-COSTLY = ("polynomial.search", "contractions.search")
+COSTLY = ("polynomial.search", "contractions.search", "anchored.squares")
 """Those that may use up any budget."""

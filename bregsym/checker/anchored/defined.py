@@ -28,12 +28,7 @@ def defined_if(problem: Problem, node: Node, nonzero: Nonzero = frozenset()) -> 
     for arg in () if node.op in SHAPE_ONLY else node.args:
         yield from defined_if(problem, arg, nonzero if node.op in ENTRYWISE else frozenset())
     if need := requirement(node):
-        yield from _meets(problem, need.operand, need.relation, nonzero)
-
-
-def positive_if(problem: Problem, node: Node) -> list[str]:
-    """Conditions on the data under which each entry is positive on the whole domain."""
-    return _meets(problem, node, ">", frozenset())
+        yield from holds_if(problem, need.operand, need.relation, nonzero)
 
 
 def _nonzero_by(problem: Problem, test: Node) -> Nonzero:
@@ -46,7 +41,10 @@ def _nonzero_by(problem: Problem, test: Node) -> Nonzero:
     return frozenset([large, *(large.args if large.op == "abs" else ())] if holds else [])
 
 
-def _meets(problem: Problem, node: Node, relation: str, nonzero: Nonzero) -> list[str]:
+def holds_if(
+    problem: Problem, node: Node, relation: str, nonzero: Nonzero = frozenset()
+) -> list[str]:
+    """Conditions on the data under which `node relation 0` holds on the whole domain."""
     sign = sign_of(problem, node)
     signed = relation == "!=" or sign.nonnegative
     if signed and (relation == ">=" or sign.nonzero or node in nonzero):
@@ -56,18 +54,18 @@ def _meets(problem: Problem, node: Node, relation: str, nonzero: Nonzero) -> lis
     match node.op, node.args:
         case "*" | "/" | "neg" | "abs" | "sqrt" | "**", args if signed:
             factors = args[:1] if node.op in ("/", "**") else args
-            return [text for arg in factors for text in _meets(problem, arg, "!=", nonzero)]
+            return [text for arg in factors for text in holds_if(problem, arg, "!=", nonzero)]
         case "at" | "T", [a]:
-            return _meets(problem, a, relation, frozenset())
+            return holds_if(problem, a, relation)
         case "+", args if all(sign_of(problem, arg).nonnegative for arg in args):
             for arg in sorted(args, key=lambda arg: arg.names.isdisjoint(problem.variables)):
                 with suppress(InvalidProofError):
-                    return _meets(problem, arg, ">", nonzero)
+                    return holds_if(problem, arg, ">", nonzero)
         case "@", [a, b] if sign_of(problem, a).nonnegative and sign_of(problem, b).nonnegative:
             for data, other, total in ((a, b, "rowsums"), (b, a, "colsums")):
                 if data.names.isdisjoint(problem.variables) and not other.mask:
                     total = total if len(data.shape) == 2 else "sum"
-                    return [*positive_if(problem, other), f"{total}({data}) > 0"]
+                    return [*holds_if(problem, other, ">"), f"{total}({data}) > 0"]
             if not (a.mask or b.mask):
-                return [*positive_if(problem, a), *positive_if(problem, b)]
+                return [*holds_if(problem, a, ">"), *holds_if(problem, b, ">")]
     raise InvalidProofError(f"{node!s:.200} {relation} 0 is not seen to hold on the whole domain")

@@ -24,23 +24,19 @@ def check(claim: Claim, proof: Proof) -> list[str]:
         raise InvalidProofError("this rule proves the constant 1 on the upper side")
     if proof.keys() != {"rule", "majorants"}:
         raise InvalidProofError("this rule takes the `majorants` of the fits")
-    majorized, conditions = check_majorants(problem, proof["majorants"])
-    for fit, majorant in majorized:
-        check_lifting(fit, majorant)
-    return conditions
+    conditions: list[str] = []
+    for fit, bounds in zip(read_fits(problem), proof["majorants"], strict=True):
+        check_lifting(*check_fit(fit, bounds, conditions))
+    return list(dict.fromkeys(conditions))
 
 
-def check_majorants(
-    problem: Problem, proofs: list[list[Proof]]
-) -> tuple[list[Majorized], list[str]]:
-    """Each fit with its majorant, and the conditions under which the fits are defined."""
-    majorized, conditions = [], []
-    for fit, bounds in zip(read_fits(problem), proofs, strict=True):
-        majorant, needed = check_majorant(fit, bounds)
-        majorized.append(Majorized(fit, majorant))
-        trees = (fit.argument, *fit.operands.values())
-        conditions += [*(text for tree in trees for text in defined_if(problem, tree)), *needed]
-    return majorized, list(dict.fromkeys(conditions))
+def check_fit(fit: Fit, bounds: list[Proof], conditions: list[str]) -> Majorized:
+    """The fit with its majorant. The conditions under which it is defined are added to the list."""
+    majorant, needed = check_majorant(fit, bounds)
+    for tree in (fit.argument, *fit.operands.values()):
+        conditions += defined_if(fit.problem, tree)
+    conditions += needed
+    return Majorized(fit, majorant)
 
 
 def check_lifting(fit: Fit, majorant: Majorant) -> None:

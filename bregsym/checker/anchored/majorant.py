@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from math import factorial
 
-from bregsym.checker.anchored.defined import positive_if
+from bregsym.checker.anchored.defined import holds_if
 from bregsym.checker.claim import InvalidProofError, Proof
 from bregsym.checker.univariate.balls import precise
+from bregsym.checker.univariate.functions import substitute
 from bregsym.checker.univariate.parameters import require_keys
 from bregsym.checker.univariate.pieces import Piece
 from bregsym.checker.univariate.reading import SplitError, UndefinedError
@@ -22,7 +23,15 @@ from bregsym.language.operations import ENTRYWISE
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.fits import Fit
-from bregsym.model.majorants import Majorant, Part, instantiate, read_majorant, read_parts, summands
+from bregsym.model.majorants import (
+    Majorant,
+    Part,
+    instantiate,
+    on_entries,
+    read_majorant,
+    read_parts,
+    summands,
+)
 from bregsym.model.signs import sign_of
 from bregsym.model.spelling import ZERO, added, entrywise
 
@@ -37,7 +46,7 @@ def check_majorant(fit: Fit, bounds: Sequence[Proof]) -> tuple[Majorant, list[st
         raise InvalidProofError("each summand of the loss must belong to exactly one bound")
     scalar, conditions = scalar_domain(fit)
     for bound in bounds:
-        conditions += [_lifted(fit, text) for text in check_bound(fit, scalar, bound)]
+        conditions += [on_data(fit, text) for text in check_bound(fit, scalar, bound)]
     return read_majorant(fit, bounds), conditions
 
 
@@ -53,7 +62,7 @@ def scalar_domain(fit: Fit) -> tuple[Problem, list[str]]:
             on_pieces(scalar, [group(fit, range(len(summands(fit))))], 1)
     except (UndefinedError, SplitError):
         domain = [*scalar.domain, f"{fit.variable} > 0"]
-        return scalar.replace(domain=domain), positive_if(fit.problem, fit.argument)
+        return scalar.replace(domain=domain), holds_if(fit.problem, fit.argument, ">")
     return scalar, []
 
 
@@ -99,7 +108,7 @@ def on_pieces(
 @precise()
 def check_bound(fit: Fit, scalar: Problem, proof: Proof) -> list[str]:
     """The conditions of the bound's summands. Its weights may need no others."""
-    require_keys(proof, ["summands", "lemma", "parts", "centre", "points"])
+    require_keys(proof, ["summands", "lemma", "parts", "centre", "points", "derivative"])
     loss = group(fit, proof["summands"])
     conditions = on_pieces(scalar, [loss], 1)
     scalar = scalar.replace(assume=[*scalar.assume, *conditions])
@@ -115,16 +124,54 @@ def check_bound(fit: Fit, scalar: Problem, proof: Proof) -> list[str]:
     return conditions
 
 
-def _lifted(fit: Fit, text: str) -> str:
+def on_data(fit: Fit, text: str) -> str:
     """A condition on the operands, as one on the data at the entries of the fit."""
     (condition,) = fit.scalar_problem.parse_conditions(text)
     tree = instantiate(fit, condition)
     if not tree.names.isdisjoint(fit.problem.variables):
         raise InvalidProofError(f"{tree!s:.200} is no condition on the data alone")
     if fit.mask and tree.shape and not tree.mask:
-        seen = f"0 * {fit.mask.name}{'.T' * fit.mask.transposed}"
-        return f"{tree.args[0]} + {seen} {tree.op} {tree.args[1]}"
+        return f"{on_entries(fit, tree.args[0])} {tree.op} {tree.args[1]}"
     return str(tree)
+
+
+@precise()
+def check_derivative(fit: Fit, bounds: Sequence[Proof]) -> Node:
+    """The derivative of the loss, of which each bound spells its part."""
+
+    def test(line: Line, region: Region, pieces: list[Piece]) -> None:
+        jumps = (line.curves.jumps(region, *pair, 1)[:2] for pair in pairwise(pieces))
+        if any(map(any, jumps)) or any(p.derivative(p.values[0]) - p.values[1] for p in pieces):
+            raise UndecidedError("`derivative` is not seen to be that of the loss")
+
+    scalar = scalar_domain(fit)[0]
+    trees = [scalar.parse(bound["derivative"]) for bound in bounds]
+    for bound, tree in zip(bounds, trees, strict=True):
+        loss = group(fit, bound["summands"])
+        if set(on_pieces(scalar, [loss, tree], 1, test)) - set(on_pieces(scalar, [loss], 0)):
+            raise InvalidProofError("`derivative` needs a condition that the loss does not")
+    return added(*trees)
+
+
+@precise()
+def check_tangent(fit: Fit, anchor: str) -> list[str]:
+    """Shows that the loss lies above its tangent at the operand `anchor`, wherever that is."""
+    scalar, start = fit.scalar_problem, Node("name", name=anchor)
+    if anchor not in scalar.data:
+        raise InvalidProofError("the loss does not depend on the anchor's own entry")
+
+    def test(line: Line, region: Region, pieces: list[Piece]) -> None:
+        if len(pieces) != 1:
+            raise UndecidedError("L h - f changes its formula")
+        piece = pieces[0]
+        value, move = piece.values[0], piece.x - piece.values[1]
+        back = {piece.symbol: line.field.term(piece.symbol) - move / piece.x.partial(piece.symbol)}
+        rise, derivative = value - substitute(value, back), piece.derivative(value)
+        if not nonnegative(line.signs, (derivative - substitute(derivative, back)) * move, piece):
+            excess = rise - substitute(derivative, back) * move
+            _require(line, excess, piece, "L h - f lies above its tangent at the anchor")
+
+    return on_pieces(scalar, [fit.loss, start], 0, test)
 
 
 def _is_clipped(weight: Node) -> bool:

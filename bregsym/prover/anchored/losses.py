@@ -1,15 +1,20 @@
 """A scalar loss between the checker's exact terms and SymPy, which tidies them."""
 
+from collections.abc import Iterator
+
 import sympy
 
 from bregsym.checker.anchored.majorant import on_pieces
 from bregsym.checker.univariate.functions import substitute
 from bregsym.checker.univariate.pieces import Piece
 from bregsym.checker.univariate.terms import Term, UndecidedError
+from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
-from bregsym.language.symbolic import symbol, to_sympy
+from bregsym.language.symbolic import symbol, to_formula, to_sympy
 from bregsym.language.tree import Node
 from bregsym.model.signs import sign_of
+
+FAR = ("1e-3", "0.7", "30", "1e4", "1e9")
 
 
 class Loss:
@@ -39,3 +44,37 @@ class Loss:
         start = substitute(piece.x, {piece.symbol: term * 0})
         position = (term.field.symbol(self.name) - start) / piece.x.partial(piece.symbol)
         return self.read(self.scalar.parse(str(substitute(term, {piece.symbol: position}))))
+
+    def derivative(self, tree: Node) -> str:
+        """As a formula, with the tree's own branches."""
+        value = self.read(tree).rewrite(sympy.Piecewise).diff(self.variable)
+        if not value.has(sympy.Piecewise):
+            mirrored = () if self.variable.is_positive else (f"-{probe}" for probe in FAR)
+            value = self.accurate(value, (*FAR, *mirrored)) or value
+        return to_formula(value)
+
+    def accurate(self, value: sympy.Expr, probes: tuple[str, ...]) -> sympy.Expr | None:
+        """An equal form that floats evaluate well at these values of the variable."""
+        forms = _forms(value, self.variable)
+        return next((form for form in forms if all(self._agrees(form, p) for p in probes)), None)
+
+    def _agrees(self, form: sympy.Expr, probe: str) -> bool:
+        tree = self.scalar.parse(to_formula(form))
+        for datum in (1, -1):
+            values = {s: 1 if s.is_nonnegative else datum for s in self.symbols.values()}
+            values[self.variable] = sympy.Rational(probe)
+            exact = form.evalf(30, subs=values, maxn=300)
+            rounded = evaluate(tree, {s.name: float(value) for s, value in values.items()})
+            if not (exact.is_real and abs(rounded - float(exact)) <= 1e-10 * abs(float(exact))):
+                return False
+        return True
+
+
+def _forms(ratio: sympy.Expr, r: sympy.Symbol) -> Iterator[sympy.Expr]:
+    """As it is, and with a growing exponential written by tanh or by its reciprocal."""
+    yield sympy.factor(ratio)
+    arguments = {atom.args[0] for atom in ratio.atoms(sympy.exp) if atom.has(r)}
+    t = sympy.Dummy(positive=True)
+    for u in sorted(arguments, key=sympy.default_sort_key):
+        for inverse, value in (((1 + t) / (1 - t), sympy.tanh(u / 2)), (1 / t, sympy.exp(-u))):
+            yield sympy.factor(ratio.subs(sympy.exp(u), inverse)).subs(t, value)

@@ -28,11 +28,11 @@ Bound = dict[str, Any]
 _HIGHEST_DEGREE = 24
 
 
-def find_majorant(fit: Fit) -> list[Bound]:
+def find_majorant(fit: Fit, reweighting: bool = True) -> list[Bound]:
     """Bounds for all summands of the loss. If there are none, the error says what it lacks."""
     try:
         with precise():
-            return _Search(fit).bounds()
+            return _Search(fit, reweighting).bounds()
     except InvalidProofError as error:
         raise InvalidProofError(
             f"the loss {fit.loss!s:.200} of {fit.variable} = {fit.argument!s:.200} "
@@ -40,13 +40,20 @@ def find_majorant(fit: Fit) -> list[Bound]:
         ) from None
 
 
+@precise()
+def with_derivatives(fit: Fit, bounds: list[Bound]) -> list[Bound]:
+    """The bounds, each with the derivative of its summands."""
+    loss = Loss(fit.scalar_problem)
+    return [{**b, "derivative": loss.derivative(group(fit, b["summands"]))} for b in bounds]
+
+
 def part(shape: str, weight: str, order: object = 0) -> dict[str, str]:
     return {"shape": shape, "weight": weight, "order": str(order)}
 
 
 class _Search:
-    def __init__(self, fit: Fit) -> None:
-        self.fit, self.scalar = fit, scalar_domain(fit)[0]
+    def __init__(self, fit: Fit, reweighting: bool) -> None:
+        self.fit, self.scalar, self.reweighting = fit, scalar_domain(fit)[0], reweighting
         self.loss = Loss(self.scalar)
 
     def bounds(self) -> list[Bound]:
@@ -136,7 +143,7 @@ class _Search:
 
     def _by_reweighting(self, indices: list[int]) -> Iterator[Bound]:
         tree = group(self.fit, indices)
-        for centre in centres(self.loss, tree):
+        for centre in centres(self.loss, tree) if self.reweighting else ():
             with suppress(InvalidProofError):
                 for weight in reweighted(self.loss, tree, centre):
                     bound = {"summands": indices, "lemma": "reweighting", "centre": centre}

@@ -1,27 +1,65 @@
 """The prover for anchored claims that follow from the majorants of the losses."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from bregsym.checker.anchored.derived import check_lifting
-from bregsym.checker.claim import Claim, InvalidProofError
+from bregsym.checker.anchored.written import Move, upper_side
+from bregsym.checker.claim import Claim, InvalidProofError, Proof
 from bregsym.checker.weaker import weaken
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
+from bregsym.language.tree import Node
 from bregsym.model.majorants import read_fits, read_majorant
+from bregsym.model.spelling import ONE
+from bregsym.prover.anchored.kernels import proposals
 from bregsym.prover.anchored.majorants import find_majorant
+from bregsym.prover.anchored.moves import prove
+from bregsym.prover.anchored.terms import Terms
 from bregsym.prover.interface import Budget, Finding, Question
+
+_NO_KERNEL = "No anchored kernel is derived, since {}."
 
 
 def search(question: Question, budget: Budget) -> Iterator[Finding]:
+    budget.report("deriving the majorants")
     if question.problem.derives_kernel:
         try:
             yield from _derived(question, budget)
         except (InvalidProofError, InputError) as error:
-            budget.notes.append(f"No anchored kernel is derived, since {error}.")
+            budget.notes.append(_NO_KERNEL.format(error))
+        return
+    for side in question.sides:
+        yield from prove(Claim(question.problem, "holds", side, question.constant), lemmas)
+
+
+def lemmas(claim: Claim, blocks: list[str]) -> Iterator[tuple[Node, Proof]]:
+    """Proofs for the moves of these blocks, the cheapest first."""
+    problem = upper_side(claim.problem, claim.side)
+    assert problem.kernel
+    if any(node.op == "norm" and node.anchored for node in problem.kernel.walk()):
+        with suppress(InvalidProofError, InputError):
+            for kernel, move in proposals(problem):
+                if problem.parse(kernel) == problem.kernel:
+                    yield claim.constant or ONE, {**move, "blocks": blocks}
+    for multiple, move in Terms(problem, claim.constant).moves(blocks):
+        yield claim.constant or problem.parse_constant(multiple), move
+    if len(blocks) == 1:
+        yield claim.constant or ONE, {"blocks": blocks, "lemma": "tangent"}
 
 
 def kernels(problem: Problem, budget: Budget) -> Iterator[list[Finding]]:
-    yield from ()
+    if not problem.derives_kernel:
+        return
+    try:
+        for kernel, move in proposals(problem):
+            with suppress(InvalidProofError, InputError):
+                claim = Claim(problem.replace(kernel=kernel), "holds", "upper", ONE)
+                Move(claim, move).check()
+                yield [Finding(claim, {"rule": "anchored", "moves": [move]})]
+                return
+    except (InvalidProofError, InputError) as error:
+        budget.notes.append(_NO_KERNEL.format(error))
 
 
 def _derived(question: Question, budget: Budget) -> Iterator[Finding]:
@@ -31,14 +69,14 @@ def _derived(question: Question, budget: Budget) -> Iterator[Finding]:
         budget.notes.append("A derived kernel is proved for L >= 1, on the upper side alone.")
     if below or "upper" not in question.sides:
         return
-    budget.report("deriving the majorants")
     majorants = []
     for fit in read_fits(problem):
         majorants.append(find_majorant(fit))
         check_lifting(fit, read_majorant(fit, majorants[-1]))
-    claim = Claim(problem, "holds", "upper", problem.parse_constant("1"))
+    claim = Claim(problem, "holds", "upper", ONE)
     proof = {"rule": "majorants", "majorants": majorants}
-    if constant is None or constant == claim.constant:
-        yield Finding(claim, proof)
-    else:
-        yield Finding(*weaken(claim, proof, constant))
+    yield (
+        Finding(claim, proof)
+        if constant in (None, ONE)
+        else Finding(*weaken(claim, proof, constant))
+    )

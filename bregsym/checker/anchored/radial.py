@@ -1,0 +1,137 @@
+"""Lemma 9: a kernel that is a polynomial in the norm of each block's move, at any depth."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+from flint import fmpq, fmpq_mpoly_ctx
+
+from bregsym.checker.anchored.derived import is_polynomial
+from bregsym.checker.claim import InvalidProofError
+from bregsym.language.operations import ENTRYWISE
+from bregsym.language.problem import Problem
+from bregsym.language.tree import Node
+from bregsym.model.majorants import Majorized, instantiate, on_entries
+from bregsym.model.spelling import ONE, blocks_in, entrywise
+
+_SYMBOLS, _TERMS, _DISTINCT = 64, 300_000, 3
+_RING = fmpq_mpoly_ctx.get(("r", _SYMBOLS), "lex")
+
+
+class _Bounds(NamedTuple):
+    """On the spectral norm at the anchor, and on the Frobenius norm of the change from there."""
+
+    size: Any
+    change: Any
+
+    def times(self, other: "_Bounds") -> "_Bounds":
+        change = self.change * other.size + self.size * other.change
+        return _Bounds(self.size * other.size, change + _product(self.change, other.change))
+
+
+def radial_kernel(problem: Problem, fits: Sequence[tuple[Majorized, Node]]) -> Node:
+    """The kernel for these fits, each given with the derivative of its loss."""
+    norms, bound = _Norms(problem), _RING.constant(0)
+    for (fit, majorant), derivative in fits:
+        if not is_polynomial(problem, fit.argument):
+            raise InvalidProofError(f"{fit.argument!s:.200} is no polynomial in the variables")
+        change = norms.spread(fit.argument, fit.terms[0].entries).change
+        for part in majorant:
+            if part.shape not in ("square", "monomial") or part.order.rational is None:
+                raise InvalidProofError(f"the loss of {fit.argument!s:.200} outgrows a polynomial")
+            weight, k = instantiate(fit, part.weight), int(part.order.rational) + 2
+            largest = f"max({on_entries(fit, weight)})" if weight.shape else str(weight)
+            bound += norms.constant(largest) * reduce(_product, [change] * k) / (k * (k - 1))
+        higher = {p: c for p, c in change.terms() if sum(p[: len(problem.variables)]) > 1}
+        pull = norms.constant(f"norm({on_entries(fit, instantiate(fit, derivative))})")
+        bound += pull * _RING.from_dict(higher)
+    return problem.parse(norms.kernel(bound), "kernel")
+
+
+def _product(first: Any, second: Any) -> Any:
+    if len(first) * len(second) > _TERMS:
+        raise InvalidProofError("the product has too many factors")
+    return first * second
+
+
+def _norm(node: Node) -> str:
+    return f"{('abs', 'norm', 'opnorm')[len(node.shape)]}({node})"
+
+
+class _Norms:
+    """The first symbols are the norms of the blocks' moves, and the others nonnegative formulas."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.texts = [f"norm({name} - at({name}))" for name in problem.variables]
+
+    def constant(self, text: str) -> Any:
+        if (value := self.problem.parse(text).rational) is not None:
+            return _RING.constant(fmpq(*value.as_integer_ratio()))
+        self.texts += [] if text in self.texts else [text]
+        if len(self.texts) > _SYMBOLS:
+            raise InvalidProofError("the kernel needs too many norms")
+        return _RING.gen(self.texts.index(text))
+
+    def spread(self, node: Node, over: Node) -> _Bounds:
+        """A scalar is repeated to the shape of `over`."""
+        return self.bounds(node) if node.shape == over.shape else self._by_size(node, over)
+
+    def _by_size(self, node: Node, array: Node) -> _Bounds:
+        root = self.constant(f"sqrt(size(ones({array})))")
+        return _Bounds(*(root * bound for bound in self.bounds(node)))
+
+    def bounds(self, node: Node) -> _Bounds:
+        problem, varying = self.problem, [a for a in node.args if blocks_in(self.problem, a)]
+        if not blocks_in(problem, node):
+            text = _norm(node) if node.rational is None else str(abs(node.rational))
+            return _Bounds(self.constant(text), _RING.constant(0))
+        if node.op not in (*ENTRYWISE, "T") and any(arg.mask for arg in varying):
+            raise InvalidProofError(f"{node!s:.200} has a mask inside a product")
+        match node.op, node.args:
+            case "name", _:
+                # With many blocks, one bound on all their norms keeps the formula short.
+                names = [node.name] if len(problem.variables) <= _DISTINCT else problem.variables
+                size = reduce("max({}, {})".format, (_norm(problem.parse(n)) for n in names))
+                return _Bounds(
+                    self.constant(size), _RING.gen([*problem.variables].index(node.name))
+                )
+            case "neg" | "T", [a]:
+                return self.bounds(a)
+            case "+" | "-", [a, b]:
+                first, second = self.spread(a, node), self.spread(b, node)
+                return _Bounds(first.size + second.size, first.change + second.change)
+            case "/", [a, b]:
+                return self.bounds(entrywise("*", a, entrywise("/", ONE, b)))
+            case "**", [a, b] if b.rational:
+                return reduce(_Bounds.times, [self.bounds(a)] * int(b.rational))
+            case "*", args:
+                first, second = (self.spread(a, node if a in varying else a) for a in args)
+                return first.times(second)
+            case "@" | "outer", [a, b]:
+                return self.bounds(a).times(self.bounds(b))
+            case "sum" | "rowsums" | "colsums", [a]:
+                return self._by_size(a, a)
+        raise InvalidProofError(f"{node!s:.200} has no bound by norms")
+
+    def kernel(self, bound: Any) -> str:
+        """A product of K norms is at most the mean of their K-th powers."""
+        count = len(self.problem.variables)
+        weights: dict[tuple[int, int], dict[Any, Any]] = defaultdict(lambda: defaultdict(int))
+        for powers, coefficient in bound.terms():
+            degree = int(sum(powers[:count]))
+            for block in (block for block in range(count) if powers[block]):
+                weights[degree, block][powers[count:]] += coefficient * int(powers[block]) / degree
+        moves = defaultdict(list)
+        for (degree, block), terms in sorted(weights.items()):
+            weight = " + ".join(self._term(*item) for item in sorted(terms.items()))
+            moves[weight].append(f"{self.texts[block]}**{degree}")
+        return (
+            " + ".join(f"at({w}) * ({' + '.join(norms)})" for w, norms in moves.items()) or "at(0)"
+        )
+
+    def _term(self, powers: Sequence[int], coefficient: Any) -> str:
+        pairs = zip(self.texts[len(self.problem.variables) :], powers, strict=False)
+        factors = [f"({text})" + f"**{power}" * (power > 1) for text, power in pairs if power]
+        return " * ".join([str(coefficient)] * (coefficient != 1 or not factors) + factors)
