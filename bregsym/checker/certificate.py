@@ -13,6 +13,7 @@ from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.curvature import larger_first
+from bregsym.model.majorants import Majorized, read_fits, read_majorant
 
 FORMAT = 1
 MARK = "bregsym certificate"
@@ -108,6 +109,15 @@ class Certificate:
         """What the data must satisfy, beyond being of their declared kinds."""
         derived = (condition for fact in self.facts for condition in fact.conditions)
         return tuple(dict.fromkeys([*map(str, self.statement.assume), *derived]))
+
+    @property
+    def majorants(self) -> list[Majorized]:
+        """Those behind the kernel "anchored" of block or entry steps, if that is proved."""
+        if not (self.statement.derives_kernel and (holds := self.find("holds", "upper"))):
+            return []
+        proofs = holds.proof.get("proof", holds.proof)["majorants"]
+        pairs = zip(read_fits(self.statement), proofs, strict=True)
+        return [Majorized(fit, read_majorant(fit, bounds)) for fit, bounds in pairs]
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -11,6 +11,14 @@ _NO_KERNEL = (
     "No kernel was found.",
     "Write one out, with `unknowns` for its weights if need be.",
 )
+_NO_JOINT_KERNEL = (
+    "No kernel was found for joint steps.",
+    'More losses have one with update = "blocks" or "entries".',
+)
+_NOT_DERIVED = (
+    "The derived kernel is not proved on the {sides} side.",
+    "Write a kernel out, or change the loss so that it has what is lacking.",
+)
 _NO_VERDICT = (
     "Neither a proof nor a counterexample was found on the {sides} side.",
     "Try a larger L, or leave L out to see what can be proved.",
@@ -57,7 +65,9 @@ class Answer:
         sides = " or the ".join(side for side in known.sides if not known.find("holds", side))
         lead, advice = _NO_VERDICT if known.L else _NO_CONSTANT
         if is_open(self.statement):
-            lead, advice = _NO_KERNEL
+            lead, advice = _NO_JOINT_KERNEL if self.statement.derives_kernel else _NO_KERNEL
+        elif self.statement.derives_kernel:
+            lead, advice = _NOT_DERIVED
         lines = [lead.format(sides=sides), *self.notes, *self.faults]
         return "\n".join(dict.fromkeys([*lines, _OUT_OF_TIME if self.timed_out else advice]))
 
@@ -84,9 +94,14 @@ class Answer:
         return document(self.certified, self.reason, title)
 
     def plot(self) -> Any:
-        """A Matplotlib figure of f and its bounds along a line, or None if no line is found."""
+        """A Matplotlib figure of f and its bounds along a line, or None if no line is found.
+
+        For the kernel "anchored" of block or entry steps, it shows the first loss and its majorant.
+        """
         from bregsym.pipeline.section import section
+        from bregsym.reports.majorants import for_one_entry
         from bregsym.reports.verdict_plot import draw
 
-        line = None if self.statement.unknowns else section(self.certified)
-        return line and draw(self.certified, line)
+        shown = for_one_entry(self.certified) or self.certified
+        line = None if self.statement.unknowns else section(shown)
+        return line and draw(shown, line, self.verdict)

@@ -7,7 +7,7 @@ from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.fits import Fit
-from bregsym.model.majorants import Majorized, read_fits, read_majorant
+from bregsym.model.majorants import Majorized, read_fits
 from bregsym.pipeline.answer import Answer
 from bregsym.pipeline.search import Search
 from bregsym.pipeline.verdicts import PROOFS, find_facts, pose
@@ -26,12 +26,9 @@ def find_majorants(problem: Problem, search: Search | None = None) -> Answer:
 
 def read_majorized(problem: Problem, known: Certificate) -> list[Majorized]:
     """Each fit of the problem with its majorant, from a checked certificate of its statement."""
-    holds = known.find("holds", "upper")
-    proof = holds and holds.proof.get("proof", holds.proof)
-    if not proof or proof["rule"] != "majorants":
+    if not (known.statement.derives_kernel and known.find("holds", "upper")):
         raise InputError('certificate: it does not prove the kernel "anchored" of block steps.')
-    fits = zip(read_fits(problem), read_fits(known.statement), proof["majorants"], strict=True)
-    return [_renamed(Majorized(proved, read_majorant(proved, b)), fit) for fit, proved, b in fits]
+    return [_renamed(*pair) for pair in zip(known.majorants, read_fits(problem), strict=True)]
 
 
 def _renamed(majorized: Majorized, fit: Fit) -> Majorized:

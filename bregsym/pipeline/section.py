@@ -11,12 +11,13 @@ from bregsym.checker.witness.evaluation import Evaluation
 from bregsym.checker.witness.jets import Array, Jet
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
+from bregsym.prover.anchored.witness import plain_move
 from bregsym.prover.witness.curves import resting, witness
 from bregsym.prover.witness.floats import Floats
 from bregsym.prover.witness.landscape import OUTSIDE, Landscape
 from bregsym.prover.witness.starts import layouts, starts
 from bregsym.reports.proofs.witness import ENTRIES
-from bregsym.reports.witness import describe
+from bregsym.reports.witness import describe, tables
 
 EXAMPLE = 10.0
 """The constant that is drawn where none exists."""
@@ -63,6 +64,8 @@ def section(known: Certificate) -> Section | None:
 
 def _example(problem: Problem, side: Side) -> dict[str, Any] | None:
     claim = Claim(problem, "at_least", side, None)
+    if problem.anchored:
+        return (move := plain_move(claim)) and describe(claim, move)
     # With one entry, a bound is often met with equality, and there is nothing to see.
     for layout in sorted(layouts(problem), key=lambda layout: layout.moving == 1):
         land, columns = Landscape(claim, layout), starts(layout, 500, np.random.default_rng(0))
@@ -76,16 +79,21 @@ def _example(problem: Problem, side: Side) -> dict[str, Any] | None:
 
 def _cut(known: Certificate, shown: dict[str, Any], t: float | None, width: float) -> Section:
     problem = known.statement
-    data, point, direction = (
-        {name: _floats(entries, t) for name, entries in shown[part].items()}
-        for part in ("data", "point", "direction")
-    )
+    given = {
+        part: {name: _floats(entries, t) for name, entries in table.items()}
+        for part, table in tables(shown).items()
+    }
+    data, point = given.get("data", {}), given.get("anchor") or given["point"]
+    direction = given.get("direction") or {n: given["point"][n] - point[n] for n in point}
     reach, length = (max(abs(a).max() for a in table.values()) for table in (point, direction))
+    reach = reach if "direction" in given else length  # A move is drawn at its own scale.
     steps = np.append(_GRID * width * (max(reach, 1) if width == 2 else reach or 1) / length, 0)
     values = {name: Jet(np.nan_to_num(value)) for name, value in data.items()}
+    observed = {name: ~np.isnan(value) for name, value in data.items()}
+    anchor = Evaluation(Floats(), values | {n: Jet(x) for n, x in point.items()}, observed)
     for name, along in direction.items():
         values[name] = Jet(point[name] + steps * along, along, 0 * along)
-    at = Evaluation(Floats(), values, {name: ~np.isnan(value) for name, value in data.items()})
+    at = Evaluation(Floats(), values, observed, anchor)
     inside = np.ones(len(steps), dtype=bool)
     for condition in problem.domain:
         inside &= at.holds(condition)

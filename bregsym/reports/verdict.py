@@ -6,7 +6,8 @@ from bregsym.checker.certificate import Certificate
 from bregsym.checker.claim import Side
 from bregsym.language.tree import Node
 from bregsym.reports.kernel import guarantees, kernel_rows, properties
-from bregsym.reports.witness import PARTS, describe, spell
+from bregsym.reports.majorants import index_notation
+from bregsym.reports.witness import describe, spell, tables
 
 _INEQUALITIES = {"upper": "D_f <= L D_h", "lower": "-L D_h <= D_f", "both": "|D_f| <= L D_h"}
 _UPDATES = {
@@ -57,11 +58,11 @@ def is_best(known: Certificate, side: Side) -> bool:
 def rows(known: Certificate, reason: str | None = None) -> dict[str, str]:
     """The statement and what is known of it, by label."""
     statement = known.statement
-    asked = f"L = {known.L}" if known.L else "the best L on each side"
+    asked = f"L = {known.L}" if known.L else "the best L" + " on each side" * (known.side == "both")
     covered = "data that meet the conditions" if known.conditions else "data"
     table = {
         "f": str(statement.smooth),
-        "h": statement.to_dict().get("kernel", "auto"),
+        "h": "\n".join([statement.to_dict().get("kernel", "auto"), *index_notation(known)]),
         "update": _UPDATES[statement.update] if statement.anchored else "",
         "variables": ", ".join(f"{name} ({kind})" for name, kind in statement.variables.items()),
         "data": ", ".join(f"{name} ({kind})" for name, kind in statement.data.items()),
@@ -74,9 +75,8 @@ def rows(known: Certificate, reason: str | None = None) -> dict[str, str]:
     if fact := known.refutation:
         witness = describe(fact.claim, fact.proof)
         lines = [
-            f"{part}: {', '.join(f'{name} = {spell(v)}' for name, v in witness[part].items())}"
-            for part in PARTS
-            if witness[part]
+            f"{part}: {', '.join(f'{name} = {spell(v)}' for name, v in values.items())}"
+            for part, values in tables(witness).items()
         ]
         table["witness"] = "\n".join(
             filter(None, [f"{fact.claim.side} side", *lines, witness["note"]])

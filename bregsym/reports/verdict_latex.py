@@ -25,6 +25,10 @@ all sizes, all data of these kinds for which the formulas are defined on the who
 $x$ and $y$ in the domain. The domain is open and convex, so $D_f \le L D_h$ holds exactly when
 $L h - f$ is convex, that is, when $f'' \le L h''$ at each point and in each direction. Likewise
 $-L D_h \le D_f$ holds exactly when $-f'' \le L h''$."""
+_ANCHORED = r"""Here $D_f(x, y) = f(x) - f(y) - \langle \nabla f(y), x - y \rangle$. The kernel
+$h_y$ may depend on the anchor $y$, at which an overlined formula is evaluated. A claim covers all
+sizes, all data of these kinds for which the formulas are defined on the whole domain, and all $x$
+and $y$ in the domain that differ only as the update allows."""
 
 
 def statement_rows(known: Certificate) -> list[tuple[str, str]]:
@@ -34,9 +38,11 @@ def statement_rows(known: Certificate) -> list[tuple[str, str]]:
         for table in (statement.variables, statement.data)
     )
     conditions = [tree for text in known.conditions for tree in statement.parse_conditions(text)]
+    name = "anchored" if statement.derives_kernel else "auto"
     return [
         ("function", f"f = {latex(statement.smooth)}" if statement.smooth else ""),
-        ("kernel", f"h = {latex(statement.kernel)}" if statement.kernel else r"\text{auto}"),
+        ("kernel", f"h = {latex(statement.kernel)}" if statement.kernel else rf"\text{{{name}}}"),
+        ("update", rf"\text{{{statement.update}}}" if statement.anchored else ""),
         ("variables", join(variables)),
         ("data", join(data)),
         ("domain", join(map(latex, statement.domain))),
@@ -73,7 +79,7 @@ def document(known: Certificate, reason: str | None = None, title: str = "") -> 
         rf"\section*{{{text_latex(title[:200]) or 'Relative smoothness'}}}",
         rf"\[{aligned([*statement_rows(known), *verdict_rows(known)])}\]",
         *map(text_latex, (reason or "").splitlines()),
-        _REDUCTION,
+        _ANCHORED if known.statement.anchored else _REDUCTION,
         *map(_section, known.facts),
         *kernel_section(known),
         "\\end{document}\n",

@@ -9,7 +9,7 @@ import numpy as np
 from bregsym.checker.certificate import Certificate
 from bregsym.errors import InputError
 from bregsym.files import replacing
-from bregsym.reports.witness import PARTS, spell
+from bregsym.reports.witness import spell, tables
 
 if TYPE_CHECKING:
     from bregsym.pipeline.section import Section
@@ -28,7 +28,7 @@ def check_format(path: Path) -> None:
         raise InputError(f"{path}: the name of a plot ends in one of {', '.join(_METADATA)}.")
 
 
-def draw(known: Certificate, section: "Section") -> Any:
+def draw(known: Certificate, section: "Section", verdict: str) -> Any:
     """A figure. Its second panel shows D_f / D_h, where a failure by 0.1% can still be seen."""
     from matplotlib.figure import Figure
 
@@ -53,10 +53,11 @@ def draw(known: Certificate, section: "Section") -> Any:
             _shade(ratios, section, side)
     bounds.legend()
     ratios.ticklabel_format(axis="y", useOffset=False)
+    line = "anchor + s * move" if known.statement.anchored else "point + s * direction"
     for axes, name in ((bounds, "value"), (ratios, "$D_f / D_h$")):
-        axes.set(xlabel="s, along point + s * direction", ylabel=name)
+        axes.set(xlabel=f"s, along {line}", ylabel=name)
         axes.grid(alpha=0.3)
-    figure.suptitle(_title(known, section), parse_math=False, fontsize=10)
+    figure.suptitle(_title(known, section, verdict), parse_math=False, fontsize=10)
     return figure
 
 
@@ -73,13 +74,12 @@ def _shade(axes: Any, section: "Section", side: Any, **style: Any) -> None:
     )
 
 
-def _title(known: Certificate, section: "Section") -> str:
+def _title(known: Certificate, section: "Section", verdict: str) -> str:
     statement, shown = known.statement, section.witness
     places = [
-        f"{part} " + ", ".join(f"{name} = {spell(value)}" for name, value in shown[part].items())
-        for part in PARTS
-        if shown[part]
+        f"{part} " + ", ".join(f"{name} = {spell(value)}" for name, value in values.items())
+        for part, values in tables(shown).items()
     ]
     places += [f"t = {section.t:g}"] if section.t else []
-    lines = (f"{known.verdict}: f = {statement.smooth}, h = {statement.kernel}", "; ".join(places))
+    lines = (f"{verdict}: f = {statement.smooth}, h = {statement.kernel}", "; ".join(places))
     return "\n".join(textwrap.shorten(line, 130, placeholder=" ...") for line in lines)

@@ -1,18 +1,18 @@
-"""A witness of any rule, as data, a point and a direction whose entries are formulas."""
+"""A witness of any rule, as data with a point and a direction, or with an anchor and a point."""
 
 import re
 from typing import Any
 
 from bregsym.checker.claim import Claim, Proof
 
-PARTS = ("data", "point", "direction")
+_PARTS = ("data", "anchor", "point", "direction")
 
 
 def describe(claim: Claim, proof: Proof) -> dict[str, Any]:
     """The `witness` of `--json`. In a family, entries depend on a `t` that grows without bound."""
-    if proof["rule"] == "witness":
-        parts = {part: _readable(proof[part]) for part in PARTS}
-        family = any(re.search(r"t\^", str([*proof[part].values()])) for part in PARTS)
+    if proof["rule"] in ("witness", "move"):
+        parts = {part: _readable(proof[part]) for part in _PARTS if part in proof}
+        family = any(re.search(r"t\^", str([*proof[part].values()])) for part in parts)
     else:
         parts, family = _one_variable(claim, proof), "toward" in proof
     notes: list[Any] = [
@@ -23,6 +23,11 @@ def describe(claim: Claim, proof: Proof) -> dict[str, Any]:
     ]
     note = " ".join(filter(None, notes)) or None
     return {"side": claim.side, "kind": claim.kind, **parts, "family": family, "note": note}
+
+
+def tables(witness: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The parts of a described witness that have entries."""
+    return {part: witness[part] for part in _PARTS if witness.get(part)}
 
 
 def _shortfall(claim: Claim, proof: Proof) -> str:

@@ -1,6 +1,7 @@
 """As `frozen`, with the sums of squares too."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bregsym.prover.anchored import frozen
 from bregsym.prover.anchored.frozen import kernels
@@ -10,6 +11,10 @@ __all__ = ["kernels", "search"]
 
 
 def search(question: Question, budget: Budget) -> Iterator[Finding]:
+    """Only sides that have no constant yet are worth their cost."""
+    sides = tuple(side for side in question.sides if side not in question.ceiling)
     return frozen.search(
-        question, budget, (*frozen.QUICK, "polynomial.search", "contractions.search")
+        replace(question, sides=sides),
+        budget,
+        (*frozen.QUICK, "polynomial.search", "contractions.search"),
     )

@@ -14,6 +14,7 @@ from bregsym.checker.anchored.witness import Segment, check
 from bregsym.checker.claim import Claim, InvalidProofError
 from bregsym.checker.witness.jets import Array, Jet
 from bregsym.language.problem import Problem
+from bregsym.language.tree import Node
 from bregsym.prover.interface import Budget, Finding, Question
 from bregsym.prover.witness.ascent import ascend
 from bregsym.prover.witness.floats import Floats
@@ -106,7 +107,10 @@ def search(question: Question, budget: Budget) -> Iterator[Finding]:
     for side in question.sides if question.problem.kernel else ():
         claim = Claim(question.problem, "fails", side, question.constant)
         with np.errstate(all="ignore"):
-            found = _refute(claim, budget) if question.constant else _bracket(claim, budget)
+            if question.constant:
+                found = _refute(claim, budget)
+            else:
+                found = _bracket(claim, question.ceiling.get(side), budget)
         yield from filter(None, [found])
 
 
@@ -125,6 +129,19 @@ def landscapes(claim: Claim) -> Iterator[Landscape]:
         }
         if layout.length <= _LONGEST or layout.moving == len(blocks):
             yield from (Landscape(claim, layout, free) for free in moves[claim.problem.update])
+
+
+def plain_move(claim: Claim) -> dict[str, Any] | None:
+    """A move in small numbers along which the bound is close, for a plot."""
+    # With one entry, a bound is often met with equality, and there is nothing to see.
+    for land in sorted(landscapes(claim), key=lambda land: abs(land.layout.moving - 4)):
+        columns = np.round(land.starts(np.random.default_rng(0)), 1)
+        anchor, point = land.split(columns)
+        plain = ((abs(columns) <= 3) & (columns != 0)).all(axis=0) & (anchor != point).any(axis=0)
+        for samples in (columns[:, plain], columns[:, (anchor != point).any(axis=0)]):
+            if samples.size and (scores := land.score(samples)).max() > OUTSIDE:
+                return land.proof(samples[:, scores.argmax()])
+    return None
 
 
 def _peaks(claim: Claim, budget: Budget) -> Iterator[tuple[Landscape, Array, float]]:
@@ -164,18 +181,20 @@ def _refute(claim: Claim, budget: Budget) -> Finding | None:
     return None
 
 
-def _bracket(claim: Claim, budget: Budget) -> Finding | None:
+def _bracket(claim: Claim, proved: Node | None, budget: Budget) -> Finding | None:
     """A family on which no constant holds, or else the largest ratio that was found."""
     best, reached = None, -math.inf
     for land, sample, score in _peaks(claim, budget):
         if score <= max(OUTSIDE / 4, reached + _CLEAR * abs(score)):
             continue
         sample = _rounded(land, sample, min(score - _CLEAR * abs(score), 1e6))
-        for powers in product((0, 1, -1), repeat=2):
+        for powers in () if proved else product((0, 1, -1), repeat=2):
             if found := _confirmed(replace(claim, kind="unbounded"), land.proof(sample, powers)):
                 return found
         if found := _least(claim, land, sample):
             best, reached = found, score
+            if proved and proved.rational is not None and score >= proved.rational - 1e-6:
+                break
     # A ratio that grows with the data or the size says nothing of a constant in the data.
     return None if claim.problem.data and reached > 1e4 else best
 
@@ -183,10 +202,10 @@ def _bracket(claim: Claim, budget: Budget) -> Finding | None:
 def _least(claim: Claim, land: Landscape, sample: Array) -> Finding | None:
     """A simple ratio may be attained exactly, perhaps only by ever shorter moves."""
     ratio = float(land.score(sample[:, None])[0])
-    below = Fraction(f"{ratio - 1e-6 * abs(ratio):.6e}")
+    below = f"{ratio - 1e-6 * abs(ratio):.6e}"
     for value in (Fraction(ratio).limit_denominator(100), below):
         least = replace(claim, kind="at_least", constant=claim.problem.parse_constant(value))
-        for end in ("point", "direction") if value >= below else ():
+        for end in ("point", "direction") if Fraction(value) >= Fraction(below) else ():
             if found := _confirmed(least, land.proof(sample, end=end)):
                 return found
     return None

@@ -1,15 +1,16 @@
 """The rule "witness", in LaTeX."""
 
+from collections.abc import Callable
 from typing import Any
 
 from flint import arb, ctx
 
 from bregsym.checker.claim import Claim, Proof
-from bregsym.checker.witness.rule import measure
+from bregsym.checker.witness.rule import Curvatures, measure
 from bregsym.checker.witness.series import PRECISION, Series
 from bregsym.language.latex import latex, name_latex, text_latex
 from bregsym.language.problem import Problem
-from bregsym.reports.witness import PARTS, describe
+from bregsym.reports.witness import describe, tables
 
 ENTRIES = Problem(variables={"t": "scalar"})
 """Reads the entries of a witness."""
@@ -20,35 +21,41 @@ def witness_rows(claim: Claim, proof: Proof) -> list[tuple[str, str]]:
     witness = describe(claim, proof)
     rows = [
         (part if index == 0 else "", f"{name_latex(name)} = {_array(entries)}")
-        for part in PARTS
-        for index, (name, entries) in enumerate(witness[part].items())
+        for part, table in tables(witness).items()
+        for index, (name, entries) in enumerate(table.items())
     ]
     return [*rows, ("", rf"\text{{{text_latex(note)}}}")] if (note := witness["note"]) else rows
 
 
 def explain(claim: Claim, proof: Proof) -> str:
+    return explain_values(claim, proof, measure)
+
+
+def explain_values(claim: Claim, proof: Proof, values: Callable[[Claim, Proof], Curvatures]) -> str:
+    """A witness compares second derivatives if it has a direction, and else distances."""
     witness = describe(claim, proof)
     parts = [
-        f"{lead} " + ", ".join(f"${name_latex(n)} = {_array(v)}$" for n, v in witness[part].items())
-        for part, lead in zip(PARTS, ("the data", "the point", "the direction"), strict=True)
-        if witness[part]
+        f"the {part} " + ", ".join(f"${name_latex(n)} = {_array(v)}$" for n, v in table.items())
+        for part, table in tables(witness).items()
     ]
-    smooth = "f''" if claim.side == "upper" else "-f''"
+    local = "direction" in proof
+    smooth, kernel = ("f''", "h''") if local else ("D_f", "D_h")
+    smooth = smooth if claim.side == "upper" else f"-{smooth}"
     with ctx.workprec(PRECISION):
-        at = measure(claim, proof)
-        values = [f"{smooth} {_value(at.smooth)}", f"h'' {_value(at.kernel)}"]
-        values += [f"L {_value(at.constant)}"] * (claim.constant is not None)
+        at = values(claim, proof)
+        found = [f"{smooth} {_value(at.smooth)}", f"{kernel} {_value(at.kernel)}"]
+        found += [f"L {_value(at.constant)}"] * (claim.constant is not None)
     conclusions = {
-        "fails": f"So ${smooth} > L h''$.",
-        "at_least": f"So ${smooth} \\le L' h''$ fails for every $L' < L$.",
-        "unbounded": f"So ${smooth} \\le L h''$ fails for every $L$.",
+        "fails": f"So ${smooth} > L {kernel}$.",
+        "at_least": f"So ${smooth} \\le L' {kernel}$ fails for every $L' < L$.",
+        "unbounded": f"So ${smooth} \\le L {kernel}$ fails for every $L$.",
     }
     limit = r", as $t \to \infty$," if witness["family"] else ""
-    equations = r", \qquad ".join(values)
+    measured = "second derivatives in this direction" if local else "Bregman distances"
+    equations = r", \qquad ".join(found)
     return (
-        f"Take {'; '.join(parts)}. The data are admissible, and the point lies in the domain. "
-        f"There{limit} the second derivatives in this direction are\n"
-        f"\\[{equations}.\\]\n{conclusions[claim.kind]}"
+        f"Take {'; '.join(parts)}. The data are admissible, and each point lies in the domain. "
+        f"There{limit} the {measured} are\n\\[{equations}.\\]\n{conclusions[claim.kind]}"
     )
 
 
