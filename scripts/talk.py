@@ -22,12 +22,12 @@ from bregsym.data.read import read
 from bregsym.data.table import stored_entries
 from bregsym.errors import InputError
 from bregsym.experiments.compare.comparison import Comparison
+from bregsym.experiments.compare.plot import comparison_png
+from bregsym.experiments.compare.report import table
 from bregsym.experiments.compare.sweep import compare
 from bregsym.files import write_atomically
 from bregsym.language.problem import Problem
 from bregsym.pipeline.solve import starting_point
-from bregsym.reports.comparison import table
-from bregsym.reports.curves import comparison_png
 from scripts import synthetic
 from scripts.published import FACTORIZATION, published_kernel
 

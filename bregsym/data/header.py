@@ -51,7 +51,7 @@ def read_head(sheet: Sheet, options: ReadOptions, numeric: bool = True) -> Head:
     if options.header and not header:
         header, count = rows[min(count, len(rows) - 1)], count + 1
     if options.header is False and header and not sheet.named:
-        header, count = None, rows.index(header)
+        count, header = rows.index(header), None
     if count >= len(rows):
         raise InputError(f"it has no rows of numbers. See {options.hint('delimiter=NAME')}.")
     sample = (row.cells[:width] for row in rows[count:] if len(row.cells) >= width)

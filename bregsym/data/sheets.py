@@ -82,7 +82,8 @@ def _decode(path: Path, options: ReadOptions) -> str:
     except (UnicodeError, LookupError):
         expected, mend = encoding or "UTF-8, UTF-16 or cp1252", options.hint("encoding=NAME")
         raise InputError(f"it is not plain text in {expected}. Give {mend}.") from None
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 class _Text(Sheet):
@@ -93,7 +94,6 @@ class _Text(Sheet):
         self.delimiter = options.delimiter or _find_delimiter(self.text, options)
         self.usual = "triples" if self.delimiter == "::" else None
         self.mark = self.delimiter if len(self.delimiter) == 1 else "\x1f"  # For the csv module.
-        self.text = self.text.replace(self.delimiter, self.mark)
         if self.mark == " ":
             self.text = self.text.replace("\t", " ")
             while "  " in self.text:
@@ -105,8 +105,8 @@ class _Text(Sheet):
 
         def lines(start: int) -> Iterator[str]:
             for match in islice(_LINE.finditer(self.text), start, None):
-                held.append(match[0])
-                yield match[0]
+                held.append(match[0].replace(self.delimiter, self.mark))
+                yield held[-1]
 
         quote = None if self.options.quotes is False else '"'
         with suppress(csv.Error):  # It tells of a quoted cell that does not end.
@@ -138,7 +138,7 @@ class _Text(Sheet):
                     stream.writelines(self.text[k : k + _PIECE].encode() for k in pieces)
                 types = {f"c{number}": "VARCHAR" for number in range(width)}
                 cells = database.read_csv(
-                    str(copy), auto_detect=False, header=False, columns=types, delimiter=self.mark
+                    str(copy), auto_detect=False, header=False, columns=types, sep=self.delimiter
                 )
                 return _coded(database, cells, columns)
         return super().select(first, width, columns)
@@ -257,10 +257,10 @@ def _coded(
     def fetch(expression: str) -> Any:
         return database.execute(f"SELECT {expression} AS x FROM cells").fetchnumpy()["x"]
 
+    values = [f"c{number}" for number in columns[2:]]  # Unlike ids, they may all differ.
+
     def code(name: str) -> Ids:
-        if (count := fetch(f"approx_count_distinct({name})")[0]) > _FEW and (
-            2 * count > fetch("count(*)")[0]
-        ):
+        if name in values and fetch(f"approx_count_distinct({name})")[0] > _FEW:
             return Ids(texts := tuple(fetch(name)), np.arange(len(texts)))
         database.execute(f"CREATE TYPE {name}_id AS ENUM (SELECT DISTINCT {name} FROM cells)")
         texts = database.execute(f"SELECT enum_range(NULL::{name}_id)").fetchall()[0][0]

@@ -58,37 +58,38 @@ class Entries(NamedTuple):
     notes: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
 
-    def settled(self, options: ReadOptions, where: Callable[[int], str]) -> Table:
-        """The sparse matrix, with blanks and repeated pairs treated as the options say.
+    def settled(self, options: ReadOptions | None, where: Callable[[int], str]) -> Table:
+        """The sparse matrix, with blanks and repeated pairs treated as a file's options say.
 
-        `where` names the place of an entry in the file. A value of 0 stays stored.
+        `where` names the place of an entry. A value of 0 stays stored.
         """
-        labels, index = zip(self.rows, self.columns, strict=True)
-        shape, values, known = tuple(map(len, labels)), self.values, ~np.isnan(self.values)
-        if not known.all():
-            if options.blanks != "skip":
-                mend = options.hint("blanks=skip", "blanks=zero")
-                raise InputError(
-                    f"{where(int(known.argmin()))}: the value is missing. Give {mend}."
-                )
-            index, values = tuple(codes[known] for codes in index), values[known]
-        matrix = sparse.csr_array((values, index), shape)  # It adds up repeated entries.
-        if matrix.nnz < len(values) and options.repeats != "sum":
-            pairs = np.ravel_multi_index(index, shape)
+        labels = self.rows.labels, self.columns.labels
+        index, values = (self.rows.codes, self.columns.codes), self.values
+        if not (known := ~np.isnan(values)).all():
+            if options and options.blanks != "skip":
+                place, mend = where(int(known.argmin())), options.hint("blanks=skip", "blanks=zero")
+                raise InputError(f"{place}: the value is missing. Give {mend}.")
+            index, values = (index[0][known], index[1][known]), values[known]
+        matrix = sparse.csr_array((values, index), tuple(map(len, labels)))  # It adds up repeats.
+        how = options and options.repeats
+        if matrix.nnz < len(values) and how != "sum":
+            pairs = index[0].astype(np.int64) * len(labels[1]) + index[1]
             _, first, group = np.unique(pairs, return_index=True, return_inverse=True)
-            if not options.repeats:
+            if not how:
                 again = np.argmax(first[group] != np.arange(len(pairs)))
                 one, other = map(where, np.flatnonzero(known)[[first[group[again]], again]])
-                pair = tuple(own[codes[again]] for own, codes in zip(labels, index, strict=True))
+                pair = labels[0][index[0][again]], labels[1][index[1][again]]
+                mend = (
+                    f", or give {options.hint('repeats=last')} (or first, mean, sum)"
+                    if options
+                    else ""
+                )
                 raise InputError(
-                    f"{one} and {other} both give the pair {pair!r:.160}. Give "
-                    f"{options.hint('repeats=last')}, or first, mean or sum in its place."
+                    f"{one} and {other} both give the pair {pair!r:.160}. Keep one{mend}."
                 )
             last = len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1]
             mean = matrix.data / np.bincount(group)
-            matrix.data = {"first": values[first], "last": values[last], "mean": mean}[
-                options.repeats
-            ]
+            matrix.data = {"first": values[first], "last": values[last], "mean": mean}[how]
         return Table(matrix, labels, "triples", self.notes, self.names)
 
 

@@ -26,7 +26,7 @@ def read_entries(sheet: Sheet, head: Head, options: ReadOptions, valued: bool) -
     if options.header is None and all(_has_heading(column) for column in columns[:2]):
         mend = options.hint("header=yes", "header=no")
         raise InputError(f"line {head.first.line} could be a header or data. Give {mend}.")
-    axes, values = [], np.empty(0)
+    axes, values = list[Ids](), np.empty(0)
     positions = [column.number for column in columns]
     for texts, codes in sheet.select(head.first, len(head.columns), positions):
         try:

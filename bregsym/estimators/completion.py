@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bregsym.data.baseline import Baseline, shrunk_means
 from bregsym.data.columns import Column, find_triples
-from bregsym.data.options import ReadOptions
 from bregsym.data.prediction import Predictor
 from bregsym.data.table import Entries, Ids, positions, stored_entries
 from bregsym.errors import InputError
@@ -207,8 +206,8 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, Estimator):
         if _takes_pairs(self):
             self._triple_names: list[str] = []
             validate_data(self, X, skip_check_array=True)
-            rows, columns, *values = self._read_triples(X, valued=y is None, reset=True)
-            values = _values(rows, values[0] if values else y)
+            rows, columns, *last = self._read_triples(X, valued=y is None, reset=True)
+            values = _values(rows, last[0] if last else y)
             matrix, self.row_ids_, self.column_ids_ = _from_triples(rows, columns, values)
             return matrix
         matrix = self._read_table(X, reset=True)
@@ -280,11 +279,7 @@ def _from_triples(
         Ids(tuple(map(str, ids)), positions(column, ids))
         for column, ids in zip((rows, columns), known, strict=True)
     )
-    try:
-        table = Entries(down, across, values).settled(ReadOptions(), "row {}".format)
-    except InputError as error:
-        repeat = str(error).rpartition(" Give --read")[0]
-        raise InputError(f"in X, {repeat} Keep one value for each pair.") from None
+    table = Entries(down, across, values).settled(None, "row {} of X".format)
     return table.values, known[0], known[1]
 
 

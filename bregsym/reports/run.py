@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from html import escape
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bregsym.solvers.result import Result
+if TYPE_CHECKING:
+    from bregsym.solvers.result import Result
 
 
-def summary(result: Result) -> dict[str, str]:
+def summary(result: "Result") -> dict[str, str]:
     """The facts of a run, in words."""
     constant = "" if result.L is None else f", L = {result.L:.6g}"
     return {
@@ -28,7 +29,9 @@ def summary(result: Result) -> dict[str, str]:
 
 
 def print_summary(
-    result: Result, about: Mapping[str, str] | None = None, details: Mapping[str, Any] | None = None
+    result: "Result",
+    about: Mapping[str, str] | None = None,
+    details: Mapping[str, Any] | None = None,
 ) -> None:
     """`about` describes the data by name, and `details` are the further keys of `solve --json`."""
     from bregsym.reports.terminal import fields
@@ -49,7 +52,7 @@ def print_summary(
     fields({**rows, "saved in": details.get("out")})
 
 
-def result_html(result: Result) -> str:
+def result_html(result: "Result") -> str:
     shapes = (
         f"{name} ({' x '.join(map(str, x.shape)) or 'scalar'})" for name, x in result.x.items()
     )
@@ -61,7 +64,7 @@ def result_html(result: Result) -> str:
     return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
 
 
-def plot_history(result: Result, ax: Any = None) -> Any:
+def plot_history(result: "Result", ax: Any = None) -> Any:
     """Draws the objective, and the stationarity residual on a second scale. Returns the axes."""
     from matplotlib.ticker import MaxNLocator
 
@@ -87,7 +90,7 @@ def plot_history(result: Result, ax: Any = None) -> Any:
     return ax
 
 
-def history_png(result: Result) -> bytes:
+def history_png(result: "Result") -> bytes:
     """The plot of the history, drawn with no window and no global state."""
     from matplotlib.figure import Figure
 

@@ -3,7 +3,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bregsym.experiments.compare.comparison import Case, Comparison, Outcome
-from bregsym.reports.curves import draw
+from bregsym.experiments.compare.plot import draw
 
 LABEL = '=$\\bad{$ "a",\n[red]\x1b'
 

@@ -104,18 +104,18 @@ class Comparison:
         """A Matplotlib figure for each group."""
         from matplotlib import pyplot
 
-        from bregsym.reports.curves import draw
+        from bregsym.experiments.compare.plot import draw
 
         return [draw(self, setting, pyplot.figure()) for setting in self.groups()]
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Writes the CSV files and the plots, in the place of earlier ones."""
-        from bregsym.reports.comparison import save_reports
+        from bregsym.experiments.compare.report import save_reports
 
         save_reports(self, Path(folder))
 
     def __repr__(self) -> str:
-        from bregsym.reports.comparison import as_text
+        from bregsym.experiments.compare.report import as_text
 
         return as_text(self)
 

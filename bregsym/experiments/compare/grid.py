@@ -22,7 +22,7 @@ MOST_RUNS = 10_000
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Setup:
     """A method with a kernel: one curve of a plot."""
 
     method: str
@@ -77,50 +77,48 @@ def weight_grid(problem: Problem, weights: Any) -> list[dict[str, float]]:
     return [dict(zip(weights, values, strict=True)) for values in product(*axes)]
 
 
-def find_entrants(
+def find_setups(
     problem: Problem, variants: Mapping[str, Problem], methods: Any, L: object, certificate: Any
-) -> list[Entrant]:
+) -> list[Setup]:
     """Each method with each kernel, or once if it uses none. "all" takes those that suit."""
     names = listed("methods", methods)
     every = names == ["all"]
     bregman = {n: n == "auto" or find_method(n).bregman for n in (METHODS if every else names)}
     plain = {"": problem if len(variants) > 1 else next(iter(variants.values()))}
-    entrants, objections = [], []
+    setups, objections = [], []
     for name in bregman:
         for label, variant in (variants if bregman[name] else plain).items():
             try:
-                entrants.append(
-                    Entrant(name, label, variant, plan_run(variant, name, L, certificate))
-                )
+                setups.append(Setup(name, label, variant, plan_run(variant, name, L, certificate)))
             except InputError as error:
                 objections.append(f"with {label}: {error}" if label else str(error))
-    if not entrants or (objections and not every):
+    if not setups or (objections and not every):
         raise InputError("\n".join(dict.fromkeys(objections)))
-    return entrants
+    return setups
 
 
 def make_trials(
-    entrants: list[Entrant],
+    setups: list[Setup],
     points: list[dict[str, float]],
     seeds: list[int],
     predictor: Predictor,
     test: Holdout | None,
     settings: dict[str, Any],
 ) -> list[Trial]:
-    """The trials, with one start for each seed and set of weights, and each entrant tried there."""
-    _check_count(len(entrants), len(points), len(seeds))
-    options, common = _share_options(entrants, settings["options"]), _common_problem(entrants)
+    """The trials, with one start for each seed and set of weights, and each setup tried there."""
+    _check_count(len(setups), len(points), len(seeds))
+    options, common = _share_options(setups, settings["options"]), _common_problem(setups)
     shaping = {key: settings[key] for key in ("rank", "shapes", "start", "dtype")}
     trials = []
     for weights, seed in product(points, seeds):
         weighted = predictor.given(weights)
         start = starting_point(common, weighted.values, seed=seed, **shaping)
-        for entrant, chosen in zip(entrants, options, strict=True):
+        for setup, chosen in zip(setups, options, strict=True):
             own = {**settings, "start": start, "options": chosen}
             if settings["certificate"] is not None:  # A worker may not see the file.
-                own["certificate"] = entrant.plan.proof.certificate
-            case = Case(entrant.method, entrant.kernel, weights, seed)
-            trials.append(Trial(case, replace(weighted, problem=entrant.problem), test, own))
+                own["certificate"] = setup.plan.proof.certificate
+            case = Case(setup.method, setup.kernel, weights, seed)
+            trials.append(Trial(case, replace(weighted, problem=setup.problem), test, own))
             if seed == seeds[0]:
                 _try(trials[-1])
     return trials
@@ -133,23 +131,23 @@ def _try(trial: Trial) -> None:
         raise InputError(f"{trial.case.name}: {error}") from None
 
 
-def _common_problem(entrants: list[Entrant]) -> Problem:
-    """A problem whose domain lies in that of every entrant."""
-    problems = [entrant.problem for entrant in entrants]
+def _common_problem(setups: list[Setup]) -> Problem:
+    """A problem whose domain lies in that of every setup."""
+    problems = [setup.problem for setup in setups]
     domain = dict.fromkeys(str(condition) for problem in problems for condition in problem.domain)
     return max(problems, key=lambda problem: len(problem.domain)).replace(domain=list(domain))
 
 
-def _share_options(entrants: list[Entrant], options: Any) -> list[dict[str, Any]]:
+def _share_options(setups: list[Setup], options: Any) -> list[dict[str, Any]]:
     """`name` goes to each method that has the option, and `method.name` to that one."""
     options = {} if options is None else options
     keys = [
         {
             f"{scope}{name}": name
-            for scope in ("", f"{entrant.method}.", f"{entrant.method.replace('-', '_')}.")
-            for name in option_defaults(entrant.plan.method)
+            for scope in ("", f"{setup.method}.", f"{setup.method.replace('-', '_')}.")
+            for name in option_defaults(setup.plan.method)
         }
-        for entrant in entrants
+        for setup in setups
     ]
     check_names("options", options, sorted(set[str]().union(*keys)))
     return [{name: options[key] for key, name in own.items() if key in options} for own in keys]

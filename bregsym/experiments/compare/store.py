@@ -11,10 +11,10 @@ import numpy as np
 from bregsym.data.prediction import Holdout, Predictor
 from bregsym.errors import InputError
 from bregsym.experiments.compare.comparison import CURVES, Case, Outcome
+from bregsym.experiments.compare.report import check_reports
 from bregsym.experiments.compare.trial import Trial
 from bregsym.files import check_target, write_atomically
 from bregsym.pipeline import cache
-from bregsym.reports.comparison import check_reports
 from bregsym.solvers.driver.checkpoint import fingerprint
 from bregsym.solvers.methods.registry import METHODS
 

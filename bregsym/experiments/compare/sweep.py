@@ -17,7 +17,7 @@ from bregsym.errors import InputError
 from bregsym.experiments.compare import grid, store
 from bregsym.experiments.compare.comparison import Comparison, Outcome
 from bregsym.experiments.compare.trial import Trial
-from bregsym.experiments.compare.workers import Workers, hire
+from bregsym.experiments.compare.workers import Workers, start_workers
 from bregsym.experiments.completion import centre
 from bregsym.language.problem import Problem, as_problem
 from bregsym.pipeline import cache
@@ -73,14 +73,14 @@ def compare(
     settings = {**limits, "rank": rank, "shapes": shapes, "start": start, "options": options}
     settings |= {"L": L, "certificate": certificate}
     variants = grid.with_kernels(problem, kernels)
-    entrants = grid.find_entrants(problem, variants, methods, L, certificate)
+    setups = grid.find_setups(problem, variants, methods, L, certificate)
     predictor = _predictor(problem, {} if data is None else data, center)
     holdout = _holdout(predictor.given(points[0]), test)
-    trials = grid.make_trials(entrants, points, seeds, predictor, holdout, settings)
+    trials = grid.make_trials(setups, points, seeds, predictor, holdout, settings)
     digest = store.data_key(predictor, holdout)
     keyed = [(store.run_key(trial, digest), trial) for trial in trials]
     keys = [key for key, _ in keyed]
-    with hire(jobs, threads, dask, len(trials)) as workers:
+    with start_workers(jobs, threads, dask, len(trials)) as workers:
         about = {"problem": problem.to_dict(), **limits}
         folder = store.claim(Path(out), keys, about, overwrite) if out else cache.folder("runs")
         comparison = _run(problem.title, keyed, folder, workers, report)

@@ -58,7 +58,7 @@ class Workers:
 
 
 @contextmanager
-def hire(jobs: int | None, threads: int, dask: Any, runs: int) -> Iterator[Workers]:
+def start_workers(jobs: int | None, threads: int, dask: Any, runs: int) -> Iterator[Workers]:
     """Local workers never have more threads in all than there are physical cores."""
     most = min(runs, runs if jobs is None else whole("jobs", jobs, least=1))
     if dask is not None:

@@ -26,8 +26,8 @@ def cluster():
 )
 def test_threads_never_outnumber_cores(jobs, threads, runs, count, monkeypatch):
     monkeypatch.setattr(joblib, "cpu_count", lambda only_physical_cores: 8)
-    with workers.hire(jobs, threads, None, runs) as hired:
-        assert hired.count == count
+    with workers.start_workers(jobs, threads, None, runs) as started:
+        assert started.count == count
 
 
 def test_processes_give_the_same_iterates(monkeypatch):
@@ -40,10 +40,10 @@ def test_a_cluster_gives_the_same_iterates(cluster):
     assert sum(worker.state.executed_count for worker in cluster.workers.values()) == 2
 
 
-def statuses(hired):
+def statuses(started):
     heard = {}
     trials = {key: SimpleNamespace(case=key) for key in "abcde"}
-    hired.run(trials, lambda key, outcome: heard.update({key: outcome.status}))
+    started.run(trials, lambda key, outcome: heard.update({key: outcome.status}))
     return [heard[key] for key in trials]
 
 
@@ -53,8 +53,8 @@ def test_a_process_that_dies_fails_its_own_run_alone(monkeypatch):
 
     monkeypatch.setattr(joblib, "cpu_count", lambda only_physical_cores: 2)
     monkeypatch.setattr(workers, "_task", task)
-    with workers.hire(2, 1, None, 5) as hired:
-        assert statuses(hired) == ["done", "failed", "done", "done", "done"]
+    with workers.start_workers(2, 1, None, 5) as started:
+        assert statuses(started) == ["done", "failed", "done", "done", "done"]
 
 
 def test_a_task_that_dask_gives_up_fails_its_own_run_alone(cluster, monkeypatch):
@@ -64,8 +64,8 @@ def test_a_task_that_dask_gives_up_fails_its_own_run_alone(cluster, monkeypatch)
         return Outcome(trial.case, "done", "")
 
     monkeypatch.setattr(workers, "run_trial", run_trial)
-    with Client(cluster) as client, workers.hire(None, 1, client, 5) as hired:
-        assert statuses(hired) == ["done", "failed", "done", "done", "done"]
+    with Client(cluster) as client, workers.start_workers(None, 1, client, 5) as started:
+        assert statuses(started) == ["done", "failed", "done", "done", "done"]
 
 
 def test_a_worker_ends_with_its_owner_though_its_parent_id_stays():

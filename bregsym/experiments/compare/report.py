@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from bregsym.data.csvfiles import guarded, write_rows
 from bregsym.errors import InputError
+from bregsym.experiments.compare.plot import MARK, comparison_png
 from bregsym.files import check_target, replacing_together
-from bregsym.reports.curves import MARK, comparison_png
 from bregsym.reports.terminal import printable
 
 if TYPE_CHECKING:
