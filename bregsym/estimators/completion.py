@@ -240,6 +240,8 @@ class MatrixCompletion(OneToOneFeatureMixin, TransformerMixin, Estimator):
             return [np.asarray(column, object) for column in columns[: 2 + valued]]
         heads = [Column(k, n, [str(c) for c in X[n].head(1000)]) for k, n in enumerate(X.columns)]
         places = find_triples(heads, valued, self._triple_names).positions(valued)
+        if places and not self._triple_names:
+            places[:2] = sorted(places[:2])  # Arrays of pairs will come in the frame's order.
         names = [X.columns[place] for place in places or range(2 + valued)]
         if places is None and len(heads) > 2 + valued:
             raise InputError(

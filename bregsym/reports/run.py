@@ -18,7 +18,7 @@ def summary(result: "Result") -> dict[str, str]:
         "status": f"{result.status}. {result.advice}",
         "method": result.method,
         "kernel": result.kernel,
-        "update": result.problem.get("update", "joint"),
+        "update": result.update,
         "proved": f"yes{constant}"
         if result.proved
         else "no: no certificate stands behind this run",

@@ -98,6 +98,13 @@ def test_the_weight_of_a_replaced_regularizer_is_not_asked_for(run):
     assert run(f"{SOLVE} --regularizer 0 --rank 3 --json")["objective"] < 1e-6
 
 
+def test_update_replaces_that_key_and_is_saved(run):
+    assert "joint, blocks or entries" in run(f"{SOLVE} --set lam=1 --rank 2 --update rows", 2)
+    summary = run(f"{SOLVE} --set lam=1 --rank 2 --update joint --max-iter 1 --out fit --json")
+    saved = json.loads(Path("fit/result.json").read_text())
+    assert summary["update"] == saved["summary"]["update"] == saved["problem"]["update"] == "joint"
+
+
 def test_a_resumed_run_ends_like_an_unbroken_one(run):
     line = f"{SOLVE} --set lam=0.1 --rank 3 --json --max-iter"
     assert run(f"{line} 4 --checkpoint state")["status"] == "max_iter"

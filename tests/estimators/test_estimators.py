@@ -156,6 +156,11 @@ def test_the_columns_of_triples_go_by_name_and_keep_their_type():
     assert rms(model.predict(frame[["what", "who"]]) - frame["rating"]) < 0.05
 
 
+def test_the_first_id_of_a_frame_names_the_rows():
+    frame = pd.DataFrame([("x", "ann", 1), ("y", "ann", 2)], columns=["item", "user", "rating"])
+    assert MatrixCompletion(1, layout="triples", lam=1).fit(frame).row_ids_ == ["x", "y"]
+
+
 def test_triples_are_cross_validated_by_rating():
     pairs = np.argwhere(np.isfinite(X))
     folds = KFold(2, shuffle=True, random_state=0)
