@@ -7,6 +7,7 @@ from bregsym.language.operations import operation
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.signs import Signs, larger_first
+from bregsym.model.spelling import blocks_in
 
 __all__ = ["Composition", "Curvature", "has_convex_kernel", "larger_first"]
 
@@ -62,6 +63,19 @@ class Composition:
             record.curvature in ("linear", "concave") and all(part.concave for part in inner),
         )
 
+    def is_smooth(self, node: Node) -> bool:
+        """Whether `node` has two continuous derivatives wherever the conditions hold."""
+        if self._is_constant(node):
+            return True
+        if node.op == "**" and (k := node.args[1].rational) is not None:
+            base = node.args[0]
+            if k >= 2 and base.op in ("norm", "abs", "rownorms", "colnorms"):
+                return all(map(self.is_smooth, base.args))
+            return k >= 0 and k.denominator == 1 and self.is_smooth(base)
+        needed = requirement(node)
+        defined = not needed or self._is_constant(needed.operand)
+        return defined and operation(node.op).smooth and all(map(self.is_smooth, node.args))
+
     def _under(self, monotone: str, arg: Node, part: Curvature) -> Curvature:
         """The curvature that an argument passes on to an operation that is `monotone` in it."""
         if all(part) or monotone == "increasing":
@@ -71,7 +85,7 @@ class Composition:
         return part.flipped if monotone == "decreasing" else Curvature()
 
     def _is_constant(self, node: Node) -> bool:
-        return node.names.isdisjoint(self.problem.variables)
+        return not blocks_in(self.problem, node)
 
     def _is_gram(self, node: Node) -> bool:
         """`V.T @ V` or `V @ V.T` for an affine V: its norm is a squared Schatten norm of V."""
@@ -94,9 +108,10 @@ class Composition:
         return Curvature(entrywise and square_or_entropy and all(first))
 
     def _scaled(self, part: Curvature, factor: Node) -> Curvature:
-        if all(part) or self.nonnegative(factor):
+        sign = self.signs.of(factor)
+        if all(part) or sign.nonnegative:
             return part
-        return Curvature() if factor.rational is None else part.flipped
+        return part.flipped if sign.nonpositive else Curvature()
 
     def _power(self, base: Node, exponent: Node, part: Curvature) -> Curvature:
         if _is_even(exponent) and all(part) and (exponent.rational or 0) > 0:

@@ -9,12 +9,12 @@ from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
+from bregsym.language.operations import ENTRYWISE, SHAPE_ONLY
 from bregsym.language.problem import Problem
-from bregsym.language.tree import ENTRYWISE, Mask, Node
+from bregsym.language.tree import Mask, Node
+from bregsym.language.tree import entrywise as entrywise
 
 ZERO, ONE, TWO = (Node("number", value=Fraction(n)) for n in range(3))
-
-SHAPE_ONLY = ("size", "nrows", "ncols", "ones", "eye")
 
 
 class Factor(NamedTuple):
@@ -33,12 +33,6 @@ def blocks_in(problem: Problem, node: Node) -> list[str]:
         return [node.name]
     args = () if node.op in (*SHAPE_ONLY, "at") else node.args
     return [name for arg in args for name in blocks_in(problem, arg)]
-
-
-def entrywise(op: str, *args: Node) -> Node:
-    """An entrywise operation, with the shape and the mask that its operands give it."""
-    mask = next((arg.mask for arg in args if arg.mask), None)
-    return Node(op, args, shape=max(arg.shape for arg in args), mask=mask)
 
 
 def product(*parts: Node) -> Node:

@@ -1,11 +1,11 @@
 """Reads the smooth part as a sum over data, from which mini-batches can be drawn."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 from bregsym.language.problem import Problem
 from bregsym.language.tree import ENTRYWISE, Node
-from bregsym.model.terms import ONE, Term, blocks_in, product, read_terms
+from bregsym.model.spelling import ONE, added, blocks_in, product
+from bregsym.model.terms import Term, read_terms
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,5 @@ def _grouped(
         outer, inner = (term.weight, ONE) if outside else (ONE, term.weight)
         groups.setdefault(outer, []).append(product(inner, term.total))
     others = [product(term.weight, term.total) for term in terms if term not in summed]
-    totals = {weight: _sum(parts) for weight, parts in groups.items()}
-    return Summands(over, entries, totals, _sum(others) if others else None)
-
-
-def _sum(parts: list[Node]) -> Node:
-    return reduce(lambda a, b: Node("+", (a, b)), parts)
+    totals = {weight: added(*parts) for weight, parts in groups.items()}
+    return Summands(over, entries, totals, added(*others) if others else None)

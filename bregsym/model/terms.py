@@ -55,10 +55,18 @@ def read_terms(
     return _Reader(problem, whole).terms(respell(problem, node), ONE)
 
 
+def read_written_terms(
+    problem: Problem, node: Node, whole: Callable[[Node], bool]
+) -> Iterator[Term]:
+    """The same, but a summand for which `whole` holds stays as it is written."""
+    return _Reader(problem, whole, written=True).terms(node, ONE)
+
+
 @dataclass(frozen=True)
 class _Reader:
     problem: Problem
     whole: Callable[[Node], bool]
+    written: bool = False
 
     def terms(self, node: Node, weight: Node) -> Iterator[Term]:
         fixed = [not arg.shape and not self._varies(arg) for arg in node.args]
@@ -72,6 +80,8 @@ class _Reader:
                 yield from self.terms(other, product(weight, factor))
             case "/", [a, b] if fixed[1]:
                 yield from self.terms(a, Node("/", (weight, b)))
+            case op, _ if self.written and op not in ("+", "-") and self.whole(node):
+                yield Term(weight, node)
             case "sum" | "rowsums" | "colsums", [a]:
                 yield from self.terms(a, weight)
             case "mean", [a]:
@@ -141,7 +151,8 @@ class _Reader:
         if factors(first) == factors(right):
             return entrywise("**", right, TWO)
         movable = left.op == "@" and len(left.args[1].shape) == 2
-        if movable and self._varies(left) and self._varies(right):
+        blocks = [factor.node for factor in factors(right) if self._varies(factor.node)]
+        if movable and self._varies(left) and {block.op for block in blocks} == {"name"}:
             return self._inner(left.args[0], matmul(left.args[1], right))
         clash = first.mask and right.mask and first.mask != right.mask
         return None if clash else product(first, right)

@@ -19,17 +19,16 @@ import sympy
 
 from bregsym.language.problem import Problem
 from bregsym.language.symbolic import symbol, to_sympy
-from bregsym.language.tree import Node
+from bregsym.language.tree import Mask, Node, entrywise
 from bregsym.model import words
+from bregsym.model.spelling import ONE as _UNIT
+from bregsym.model.terms import SAME_NORM
 from bregsym.model.words import ONE, Letter, Monomial, Word
 
 K = TypeVar("K")
 
 MAX_PRODUCTS = 20_000
 """The most products of two terms that one Expander forms."""
-
-SAME_NORM = ("abs", "rownorms", "colnorms", "svals")
-"""The functions that keep the Frobenius norm of their argument."""
 
 Polynomial = dict[Monomial, sympy.Expr]
 """A sum of monomials. Coefficients are expanded and not 0."""
@@ -185,7 +184,7 @@ class Expander:
             case "trace":
                 return self._trace(self.terms(first), rows)
             case "sum" if _is_square(first) and first.args[0].op in SAME_NORM:
-                return self._squares(Node("norm", first.args[:1]))
+                return self._squares(first.args[0])
             case "sum":
                 return self._inner(self.terms(first), _word(words.ones(rows, columns)), rows)
             case "mean" if not first.mask:
@@ -202,6 +201,8 @@ class Expander:
                 return self.product(self.terms(first), _word(words.ones(columns, ONE)))
             case "colsums":
                 return self.product(transposed(self.terms(first)), _word(words.ones(rows, ONE)))
+            case "observed" if first.mask:
+                return self._observed(first.mask)
             case "eye":
                 return _word(())
             case "ones":
@@ -252,13 +253,12 @@ class Expander:
             squares = replace(matrix, op="*", args=(matrix, matrix), name="")
             base = replace(base, op=base.op.replace("norms", "sums"), args=(squares,))
             exponent /= 2
-        unit = self._spread(Node("number", value=Fraction(1)), node)
+        unit = self._spread(_UNIT, node)
         return self._repeat(self.terms(base), exponent, unit, partial(self._hadamard, node=node))
 
     def _divide(self, node: Node) -> Terms:
         top, bottom = node.args
-        one = Node("number", value=Fraction(1))
-        inverse = Node("/", (one, bottom), shape=bottom.shape, mask=bottom.mask)
+        inverse = entrywise("/", _UNIT, bottom)
         if not bottom.shape:
             return combine((self.constant(inverse), self.terms(top)))
         letter = Letter("data", f"({inverse})", *sides(node))
@@ -270,16 +270,18 @@ class Expander:
         if not arg.shape:
             terms = self.product(terms, _word(words.ones(*sides(node))))
         if node.mask and not arg.mask:
-            mask = self.letter(node.mask.name)._replace(role="mask")
-            mask = mask.flip() if node.mask.transposed else mask
-            terms = self._hadamard(terms, _word((mask,)), node)
+            terms = self._hadamard(terms, self._observed(node.mask), node)
         return terms
+
+    def _observed(self, mask: Mask) -> Terms:
+        letter = self.letter(mask.name)._replace(role="mask")
+        return _word((letter.flip() if mask.transposed else letter,))
 
     def _hadamard(self, left: Terms, right: Terms, node: Node) -> Terms:
         return self._pair(left, right, lambda u, v: ((), words.hadamard((u, v), *sides(node))))
 
     def _squares(self, norm: Node) -> Terms:
-        expanded = [(self.terms(arg), sides(arg)[0]) for arg in map(_bare, norm.args)]
+        expanded = [(self.terms(arg), sides(arg)[0]) for arg in _bare(norm)]
         return combine(*((1, self._inner(terms, terms, rows)) for terms, rows in expanded))
 
     def _inner(self, left: Terms, right: Terms, rows: str) -> Terms:
@@ -318,9 +320,9 @@ def _is_square(node: Node) -> bool:
     return node.op == "**" and node.args[1].rational == 2
 
 
-def _bare(node: Node) -> Node:
-    """The innermost tree with the same Frobenius norm."""
-    return _bare(node.args[0]) if node.op in SAME_NORM else node
+def _bare(node: Node) -> list[Node]:
+    """The innermost trees with the same joint Frobenius norm."""
+    return [x for arg in node.args for x in _bare(arg)] if node.op in SAME_NORM else [node]
 
 
 def _size(terms: Terms) -> int:

@@ -20,7 +20,7 @@ from flint import fmpq
 
 from bregsym.checker.claim import InvalidProofError
 from bregsym.checker.contractions.features import squared_norm
-from bregsym.checker.contractions.measured import is_plain, read_measured
+from bregsym.checker.contractions.mapped import is_plain, read_mapped
 from bregsym.checker.contractions.split import cut_dimensions, split_blocks, split_function
 from bregsym.checker.semidefinite import combine
 from bregsym.language.problem import Problem
@@ -67,9 +67,9 @@ class Bounds:
         exact = [(fmpq(-1), rational(traces.second_derivative(plain)))]
         loose = []
         for monomial in function.keys() - plain.keys():
-            if not (measured := read_measured(monomial, self.problem)):
+            if not (mapped := read_mapped(monomial, self.problem)):
                 raise InvalidProofError("a term has data, and is no squared norm of a product")
-            c, product = function[monomial], measured.product
+            c, product = function[monomial], mapped.product
             exact.append((-2 * c, _inner([product], _moved(product, 2))))
             exact.append((-2 * max(c, fmpq(0)), _inner(_moved(product, 1), _moved(product, 1))))
             loose.append((-abs(c), self._cross(product)))

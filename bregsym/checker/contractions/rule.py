@@ -20,7 +20,7 @@ from bregsym.checker.contractions.features import (
     read_feature,
     squared_norm,
 )
-from bregsym.checker.contractions.measured import is_plain, read_measured
+from bregsym.checker.contractions.mapped import is_plain, read_mapped
 from bregsym.checker.norms import rule as norms
 from bregsym.checker.norms.conditions import conditions
 from bregsym.checker.norms.reader import Reader
@@ -56,8 +56,8 @@ class Lemma:
 
     @cached_property
     def gain(self) -> str:
-        found = [read_measured(m, self.problem) for m in self.terms if not is_plain(m)]
-        gains = {measured.gains for measured in found if measured}
+        found = [read_mapped(m, self.problem) for m in self.terms if not is_plain(m)]
+        gains = {mapped.gains for mapped in found if mapped}
         if None in found or len(gains) > 1:
             raise InvalidProofError("the terms with data must be squared norms that share a gain")
         return " * ".join(f"{gain}**2" for gain in next(iter(gains), ())) or "1"

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, product
 
 from bregsym.checker.claim import InvalidProofError
-from bregsym.checker.contractions.measured import Measured, is_plain, read_measured
+from bregsym.checker.contractions.mapped import MappedProduct, is_plain, read_mapped
 from bregsym.checker.semidefinite import Sparse, combine
 from bregsym.language.problem import Problem
 from bregsym.model import words
@@ -19,7 +19,7 @@ _PIECES = 10_000
 
 def cut_dimensions(problem: Problem, monomials: Iterable[Monomial]) -> set[str]:
     """The dimensions on which the data act, if a split applies. Otherwise none."""
-    found = [read_measured(monomial, problem) for monomial in monomials if not is_plain(monomial)]
+    found = [read_mapped(monomial, problem) for monomial in monomials if not is_plain(monomial)]
     if not found or not all(term and not term.entrywise for term in found):
         return set()
     factors, *others = {tuple(sorted(filter(None, term.ends))) for term in found if term}
@@ -41,15 +41,15 @@ def split_function(problem: Problem, function: Sparse, cut: Collection[str]) -> 
         raise InvalidProofError("the function splits in too many ways")
     terms = []
     for monomial, c in function.items():
-        if measured := None if is_plain(monomial) else read_measured(monomial, problem):
-            choices = [_projected(measured, cut)]
+        if mapped := None if is_plain(monomial) else read_mapped(monomial, problem):
+            choices = [_projected(mapped, cut)]
         else:
             choices = [_traces(word, cut, {}) for word in monomial]
         terms += [(c, {tuple(sorted(chain(*chosen))): 1}) for chosen in product(*choices)]
     return combine(terms)
 
 
-def _projected(term: Measured, cut: Collection[str]) -> Iterator[Monomial]:
+def _projected(term: MappedProduct, cut: Collection[str]) -> Iterator[Monomial]:
     kept = {k: "+" for k, end in zip((0, len(term.product)), term.ends, strict=True) if end}
     return _traces(term.product + words.transpose(term.product), cut, kept)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from bregsym.checker.claim import Claim
 from bregsym.checker.norms import algebra
 from bregsym.checker.norms.algebra import OutsideRulesError
-from bregsym.checker.norms.reader import SHAPE_ONLY, Reader
-from bregsym.checker.norms.signs import NEVER_NEGATIVE
+from bregsym.checker.norms.reader import Reader, never_negative
 from bregsym.language.fold import requirement
+from bregsym.language.operations import SHAPE_ONLY, operation
 from bregsym.language.tree import Node
 
 
@@ -41,8 +41,8 @@ def _evident(reader: Reader, operand: Node, relation: str) -> bool:
     if operand.shape:
         kind = reader.problem.data.get(operand.name)
         if relation == ">=":
-            return operand.op in NEVER_NEGATIVE or bool(kind and kind.nonnegative)
-        return operand.op == "exp" or bool(kind and kind.positive)
+            return never_negative(operand) or bool(kind and kind.nonnegative)
+        return operation(operand.op).sign == "positive" or bool(kind and kind.positive)
     value = reader.constant(operand)
     if relation == ">=":
         return algebra.nonnegative(value)

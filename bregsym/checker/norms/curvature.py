@@ -96,7 +96,7 @@ class Curvature:
         groups: dict[tuple[Word, frozenset[Letter]], dict[Word, Monomial]] = defaultdict(dict)
         for monomial, value in function.items():
             cut = len(monomial) == 1 and reader.magnitudes.blocks_and_data(monomial[0])
-            if cut and not (value.has(*reader.radial) or reader.signs.nonnegative(monomial)):
+            if cut and not (value.has(*reader.radial) or reader.monomials.nonnegative(monomial)):
                 groups[cut[0], reader.magnitudes.masks(cut[1])].setdefault(cut[1], monomial)
         for (blocks, _), group in groups.items():
             if len(group) > 1:
@@ -153,10 +153,10 @@ class Curvature:
         if not monomial and others == [(1, 2)]:  # One block's squared norm is its own bound.
             return coefficient, coefficient
         if monomial:
-            convex = not powers and reader.signs.convex(monomial)
+            convex = not powers and reader.monomials.convex(monomial)
         else:
             convex = len(powers) == 1 and powers.keys() <= reader.radii.keys()
-        if convex or reader.signs.nonnegative(monomial):
+        if convex or reader.monomials.nonnegative(monomial):
             return zero if convex else -maximum([-coefficient, zero]), maximum([coefficient, zero])
         size = reader.quantities.absolute(coefficient)
         return -size, size

@@ -9,8 +9,8 @@ from sympy import Expr
 
 from bregsym.checker.norms import algebra
 from bregsym.checker.norms.algebra import OutsideRulesError
+from bregsym.checker.norms.monomials import Monomials, entrywise_sum
 from bregsym.checker.norms.quantities import Quantities
-from bregsym.checker.norms.signs import Signs, entrywise_sum
 from bregsym.language.problem import Problem
 from bregsym.language.symbolic import to_formula
 from bregsym.model import words
@@ -27,7 +27,7 @@ class Magnitudes:
     def __init__(self, problem: Problem, quantities: Quantities) -> None:
         self.problem = problem
         self.quantities = quantities
-        self.signs = Signs(problem)
+        self.monomials = Monomials(problem)
         self._related: set[str] = set()
 
     def dimension(self, name: str) -> Expr:
@@ -162,14 +162,14 @@ class Magnitudes:
         if word[0].rows != ONE:
             name, dominant = (
                 f"trace({self.formula(word)})",
-                len(word) == 1 and self.signs.is_psd(word[0]),
+                len(word) == 1 and self.monomials.is_psd(word[0]),
             )
         elif core and word == _summed(core):
             name = f"sum({min(map(self.formula, (core, words.transpose(core))), key=_plainness)})"
-            dominant = self.signs.entries_nonnegative(core)
+            dominant = self.monomials.entries_nonnegative(core)
         else:
             name, dominant = f"({self.formula(word)})", False
-        atom = self.quantities.atom(name, nonnegative=self.signs.nonnegative((word,)))
+        atom = self.quantities.atom(name, nonnegative=self.monomials.nonnegative((word,)))
         if dominant:  # It adds up nonnegative numbers, whose squares add up to the squared norm.
             self.quantities.know(atom - self.of_word("norm", core))
         return atom

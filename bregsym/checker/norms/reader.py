@@ -16,15 +16,16 @@ from bregsym.checker.norms import algebra
 from bregsym.checker.norms.algebra import OutsideRulesError, nonnegative, positive
 from bregsym.checker.norms.magnitudes import Magnitudes, Norm
 from bregsym.checker.norms.quantities import Quantities
-from bregsym.checker.norms.signs import NEVER_NEGATIVE
 from bregsym.language.fold import definition
+from bregsym.language.operations import SHAPE_ONLY, operation
 from bregsym.language.problem import Problem
 from bregsym.language.symbolic import to_formula
-from bregsym.language.tree import Node
+from bregsym.language.tree import Node, entrywise
 from bregsym.model import words
-from bregsym.model.curvature import larger_first
+from bregsym.model.signs import larger_first
+from bregsym.model.spelling import ONE, ZERO
+from bregsym.model.terms import SAME_NORM
 from bregsym.model.traces import (
-    SAME_NORM,
     Expander,
     NotPolynomialError,
     Polynomial,
@@ -38,7 +39,6 @@ from bregsym.model.words import Monomial
 Weights = Mapping[str, Expr]
 """A positive weight for each of some blocks."""
 
-SHAPE_ONLY = ("eye", "ones", "size", "nrows", "ncols")
 _TAYLOR_TERMS = 8
 
 
@@ -52,7 +52,7 @@ class Reader(Expander):
         super().__init__(problem)
         self.quantities = Quantities()
         self.magnitudes = Magnitudes(problem, self.quantities)
-        self.signs = self.magnitudes.signs
+        self.monomials = self.magnitudes.monomials
         self.radii: dict[Symbol, Weights] = {}
         self.radial: dict[Symbol, Symbol] = {}
         self.slopes: dict[Symbol, Expr] = {}
@@ -130,7 +130,7 @@ class Reader(Expander):
                 return self._magnitude("opnorm", first)
             case "max" if first.op == "svals":
                 return self._magnitude("opnorm", first.args[0])
-            case "max" if first.op == "abs" or first.name in self.signs.nonnegative_data:
+            case "max" if first.op == "abs" or first.name in self.monomials.nonnegative_data:
                 return self._magnitude("peak", first.args[0] if first.args else first)
             case "max" if first.op == "**" and first.args[1].rational == 2:
                 return algebra.raised(self._magnitude("peak", first.args[0]), sympy.Integer(2))
@@ -140,11 +140,10 @@ class Reader(Expander):
                 return self.magnitudes.count(f"size({first.mask.name})")
             case "nrows" | "ncols" | "size":
                 return self._value(self.expand(node))
-        never_negative = node.op in NEVER_NEGATIVE or (
-            first.op in NEVER_NEGATIVE and node.op == "max"
-        )
         name = f"({node})" if node.op == "**" else str(node)
-        return quantities.atom(name, nonnegative=never_negative, positive=node.op in ("pi", "exp"))
+        signed = never_negative(first if node.op == "max" else node)
+        positive = operation(node.op).sign == "positive"
+        return quantities.atom(name, nonnegative=signed, positive=positive)
 
     def _value(self, terms: Terms) -> Expr:
         return self._settle(terms).get((), sympy.S.Zero)
@@ -157,7 +156,7 @@ class Reader(Expander):
 
     def expand(self, node: Node) -> Terms:
         if self.is_data(node):
-            if node.shape and node.op in (*NEVER_NEGATIVE, "where"):
+            if node.shape and (never_negative(node) or node.op == "where"):
                 return self._opaque(node)
         elif node.op == "where" and self.is_data(node.args[0]):
             return self.terms(replace(node, op="+", args=(_branch(node, 1), _branch(node, 2))))
@@ -171,8 +170,7 @@ class Reader(Expander):
         elif node.op == "abs" and not node.shape:
             return super().expand(Node("norm", node.args))
         elif node.op == "**" and node.args[0].op == "abs" and _is_even(node.args[1]):
-            bare = (*node.args[0].args, node.args[1])
-            return super().expand(Node("**", bare, shape=node.shape, mask=node.mask))
+            return super().expand(entrywise("**", *node.args[0].args, node.args[1]))
         return super().expand(node)
 
     def _opaque(self, node: Node) -> Terms:
@@ -180,7 +178,7 @@ class Reader(Expander):
         ((_, word),) = terms = super().expand(node)
         branches = [arg.value for arg in node.args[1:] if arg.op == "number"]
         if node.op != "where" or len(branches) == 2:
-            self.signs.nonnegative_data.add(word[0].name)
+            self.monomials.nonnegative_data.add(word[0].name)
         if len(branches) == 2:
             peak = self.magnitudes.of_word("peak", word)
             self.quantities.know(algebra.rational(max(branches)) - peak)
@@ -288,14 +286,15 @@ class Reader(Expander):
         return nonnegative(value) and positive(sympy.Add(*lasting))
 
 
+def never_negative(node: Node) -> bool:
+    """Whether the last operation says so. Identities and ones have letters of their own."""
+    return node.op not in SHAPE_ONLY and operation(node.op).sign in ("positive", "nonnegative")
+
+
 def _branch(where: Node, k: int) -> Node:
     """Argument `k` of `where`, times the indicator that it is taken."""
-    test, branch = where.args[0], where.args[k]
-    bits = (Node("number", value=Fraction(j == k)) for j in (1, 2))
-    taken = replace(test, op="where", args=(test, *bits))
-    return Node(
-        "*", (taken, branch), shape=test.shape or branch.shape, mask=test.mask or branch.mask
-    )
+    taken = entrywise("where", where.args[0], *((ONE, ZERO) if k == 1 else (ZERO, ONE)))
+    return entrywise("*", taken, where.args[k])
 
 
 def _is_even(exponent: Node) -> bool:

@@ -5,7 +5,7 @@ Another rule may prove part of that function concave by its own means, and hand 
     settled = combine((claim.sign, data_free_part), (-share, part_of_kernel))
     conditions = check(claim, proof, settled)
 
-Here `settled` is a `language.traces.Polynomial` of the function itself, not of its second
+Here `settled` is a `model.traces.Polynomial` of the function itself, not of its second
 derivative, and the caller answers for `second_derivative(settled) <= 0`.
 `prover.norms.search` finds such proofs, and the constants and kernels that go with them.
 """
@@ -22,7 +22,11 @@ from bregsym.checker.norms.conditions import conditions
 from bregsym.checker.norms.curvature import Curvature, Margins
 from bregsym.checker.norms.inequality import Goal, field
 from bregsym.checker.norms.reader import Reader
+from bregsym.language.operations import FUNCTIONS
+from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
+from bregsym.model.curvature import Composition
+from bregsym.model.terms import read_written_terms
 from bregsym.model.traces import NotPolynomialError, Polynomial, collect, combine
 
 Summands = dict[Node, Expr]
@@ -68,22 +72,19 @@ def excess(reader: Reader, claim: Claim) -> Summands:
 
 
 def summands(reader: Reader, node: Node, weight: Expr) -> Iterator[tuple[Node, Expr]]:
-    """Splits weight * node at its sums, and moves factors in the data to the weights."""
-    fixed = [arg for arg in node.args if reader.is_data(arg)]
-    if reader.is_data(node):
-        return
-    if node.op in ("+", "-", "neg"):
-        *others, last = node.args
-        for arg in others:
-            yield from summands(reader, arg, weight)
-        yield from summands(reader, last, weight if node.op == "+" else -weight)
-    elif fixed and (node.op == "*" or (node.op == "/" and fixed[0] is node.args[1])):
-        exponent = sympy.Integer(1 if node.op == "*" else -1)
-        factor = reader.quantities.power(reader.constant(fixed[0]), exponent)
-        moving = next(arg for arg in node.args if arg is not fixed[0])
-        yield from summands(reader, moving, algebra.times(weight, factor))
-    else:
-        yield node, weight
+    """The weighted summands of `weight * node` that vary.
+
+    A sum over entries is opened only if it has a part that is no polynomial and is not convex.
+    """
+    problem = reader.problem
+
+    def whole(summand: Node) -> bool:
+        functions = (x for x in summand.walk() if x.op in FUNCTIONS and x.shape)
+        return all(map(reader.is_data, functions)) or is_convex(problem, summand)
+
+    for term in read_written_terms(problem, node, whole):
+        if not reader.is_data(term.entries):
+            yield term.total, algebra.times(weight, reader.constant(term.weight))
 
 
 def expand(
@@ -100,7 +101,12 @@ def expand(
 
 
 def is_concave(reader: Reader, node: Node, weight: Expr) -> bool:
-    return algebra.nonnegative(-weight) and reader.signs.convex_tree(node)
+    return algebra.nonnegative(-weight) and is_convex(reader.problem, node)
+
+
+def is_convex(problem: Problem, node: Node) -> bool:
+    composition = Composition(problem, problem.assume)
+    return composition.curvature(node).convex and composition.is_smooth(node)
 
 
 def distinct(margins: Margins) -> list[Expr]:

@@ -10,15 +10,15 @@ from flint import fmpq
 
 from bregsym.checker.contractions.bounds import Bound, Bounds, Exact
 from bregsym.checker.contractions.features import pairing, project, squared_norm
-from bregsym.checker.contractions.measured import is_plain
+from bregsym.checker.contractions.mapped import is_plain
 from bregsym.checker.contractions.split import cut_dimensions
 from bregsym.checker.semidefinite import ORDER, Sparse, combine
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.words import Letter, Monomial
+from bregsym.prover.contractions.formulas import spell_feature, spell_function
 from bregsym.prover.contractions.groups import Group, groups, length_groups
 from bregsym.prover.contractions.parts import order
-from bregsym.prover.contractions.spelling import spell_feature, spell_function
 from bregsym.prover.contractions.symmetry import Mirror, find_mirror
 from bregsym.prover.interface import Budget
 from bregsym.prover.semidefinite.arrays import TooLargeError

@@ -7,13 +7,13 @@ from typing import Any
 
 from flint import fmpq
 
-from bregsym.checker.contractions.measured import read_measured
+from bregsym.checker.contractions.mapped import read_mapped
 from bregsym.checker.contractions.rule import Lemma
 from bregsym.checker.semidefinite import combine
 from bregsym.model.traces import NotPolynomialError
 from bregsym.model.words import Monomial, close, transpose
+from bregsym.prover.contractions.formulas import spell_function
 from bregsym.prover.contractions.lemmas import Effort, Goal
-from bregsym.prover.contractions.spelling import spell_function
 from bregsym.prover.interface import Budget
 from bregsym.prover.norms.search import best_constant
 from bregsym.prover.semidefinite import solve
@@ -88,7 +88,7 @@ def _by_norm_rules(goal: Goal, budget: Budget) -> fmpq | None:
 
 def _without_data(goal: Goal) -> Goal:
     def bare(monomial: Monomial) -> Monomial:
-        term = read_measured(monomial, goal.problem)
+        term = read_mapped(monomial, goal.problem)
         return close(term.product + transpose(term.product)) if term else monomial
 
     return replace(goal, function=combine((c, {bare(m): 1}) for m, c in goal.function.items()))

@@ -10,7 +10,7 @@ from flint import fmpq
 from sympy import Expr
 
 from bregsym.checker.contractions.bounds import Exact
-from bregsym.checker.contractions.measured import is_plain, read_measured
+from bregsym.checker.contractions.mapped import is_plain, read_mapped
 from bregsym.checker.contractions.rule import is_weight
 from bregsym.checker.norms.reader import Reader
 from bregsym.checker.norms.rule import summands
@@ -65,8 +65,8 @@ class Parts:
         for weight, monomial, c in self._terms(self.problem.smooth, sympy.S.One):
             if is_plain(monomial):
                 found[weight, "1"].append((c, {monomial: 1}))
-            elif measured := read_measured(monomial, self.problem):
-                found[weight, " * ".join(measured.gains) or "1"].append((c, {monomial: 1}))
+            elif mapped := read_mapped(monomial, self.problem):
+                found[weight, " * ".join(mapped.gains) or "1"].append((c, {monomial: 1}))
         parts = []
         for (weight, gain), terms in found.items():
             with suppress(InputError):  # It may speak of a size that only a block has.

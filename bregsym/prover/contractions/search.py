@@ -18,10 +18,10 @@ from bregsym.checker.semidefinite import combine
 from bregsym.language.problem import Problem
 from bregsym.model.traces import NotPolynomialError, Polynomial
 from bregsym.prover.contractions import multiples
+from bregsym.prover.contractions.formulas import radial
 from bregsym.prover.contractions.lemmas import Effort, Goal
 from bregsym.prover.contractions.multiples import Proved
 from bregsym.prover.contractions.parts import Part, Parts, of_degree
-from bregsym.prover.contractions.spelling import radial
 from bregsym.prover.interface import Budget, Finding, Question
 from bregsym.prover.norms import proofs as norm_proofs
 from bregsym.prover.norms import search as norms

@@ -1,7 +1,7 @@
 """The prover of the norm rules: given constants, the best constants, and kernels.
 
 Another prover may show that a part of `sign * smooth - constant * kernel` is concave, and hand over
-the rest. That part is `settled`, a `language.traces.Polynomial` of the function itself:
+the rest. That part is `settled`, a `model.traces.Polynomial` of the function itself:
 
 - `proofs.prove(claim, budget, settled)` proves the rest of a claim;
 - `best_constant(problem, side, budget, settled)` finds the least constant for the rest;

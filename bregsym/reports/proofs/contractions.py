@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bregsym.checker.claim import Claim, Proof
-from bregsym.checker.contractions.measured import is_plain
+from bregsym.checker.contractions.mapped import is_plain
 from bregsym.checker.contractions.rule import Lemma, read_lemma, settled
 from bregsym.language.latex import latex, name_latex
 from bregsym.reports.proofs import norms

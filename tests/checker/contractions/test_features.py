@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from bregsym.checker.claim import InvalidProofError
 from bregsym.checker.contractions.features import pairing, project, read_feature
 from bregsym.model.traces import Expander, second_derivative
+from bregsym.prover.contractions.formulas import spell_feature
 from bregsym.prover.contractions.groups import groups
-from bregsym.prover.contractions.spelling import spell_feature
 from tests.checker.contractions.tools import tensor, trace_value
 from tests.checker.norms.tools import pose
 

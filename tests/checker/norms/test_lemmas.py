@@ -13,6 +13,7 @@ from bregsym.checker.norms import algebra, inequality
 from bregsym.checker.norms.curvature import Curvature
 from bregsym.checker.norms.magnitudes import degrees
 from bregsym.checker.norms.reader import Reader
+from bregsym.checker.norms.rule import is_convex
 from bregsym.errors import InputError
 from bregsym.language.numeric import evaluate
 from bregsym.model.traces import Expander
@@ -38,8 +39,8 @@ def test_each_monomial_has_its_size_sign_and_convexity(seed):
             bound = tools.value_of(size, problem, values) * np.prod(norms)
             slack = 1e-9 * (1 + bound)
             assert abs(here) <= bound + slack
-            assert here >= -slack or not reader.signs.nonnegative(monomial)
-            assert ahead + behind >= 2 * here - slack or not reader.signs.convex(monomial)
+            assert here >= -slack or not reader.monomials.nonnegative(monomial)
+            assert ahead + behind >= 2 * here - slack or not reader.monomials.convex(monomial)
 
 
 @pytest.mark.parametrize(
@@ -64,8 +65,8 @@ def test_signs_of_known_monomials(formula, nonnegative, convex):
     problem = tools.pose(formula)
     reader = Reader(problem)
     (monomial,) = reader.function(problem.smooth)
-    assert reader.signs.nonnegative(monomial) == nonnegative
-    assert reader.signs.convex(monomial) == convex
+    assert reader.monomials.nonnegative(monomial) == nonnegative
+    assert reader.monomials.convex(monomial) == convex
 
 
 @pytest.mark.parametrize(
@@ -73,12 +74,14 @@ def test_signs_of_known_monomials(formula, nonnegative, convex):
     [
         *[(f, True) for f in ("sum(P * exp(A @ U))", "norm(M - U)**3", "mean((A @ x - b)**4 / 2)")],
         *[(f, False) for f in ("sum(A * exp(U))", "sum(x**3)", "norm(x)", "norm(U @ Z)**2")],
+        *[(f, True) for f in ("sum(softplus(A @ x)) / lam", "sum(cosh(U) - Z)", "x @ x")],
+        *[(f, False) for f in ("sum(abs(x))", "sum(x * log(x))", "-log(t)", "norm(x)**1.5")],
         *[(f, False) for f in ("exp(-t**2)", "sum(2 / x**2)", "(t**2 - 1)**2", "sum(x - x**2)")],
     ],
 )
 def test_convex_trees(formula, convex):
     problem = tools.pose(formula)
-    assert Reader(problem).signs.convex_tree(problem.smooth) == convex
+    assert is_convex(problem, problem.smooth) == convex
 
 
 CONSTANTS = [

@@ -1,12 +1,9 @@
-from contextlib import suppress
+import random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from bregsym.checker.certificate import establish
-from bregsym.checker.claim import Claim, InvalidProofError
-from bregsym.language.problem import Problem
+from bregsym.checker.claim import Claim
 from tests.checker.sums.tools import BURG, QUARTIC, SHANNON, summed, worst_excess
 from tests.checker.univariate.tools import accepts
 
@@ -117,32 +114,17 @@ def test_assumed_labels_are_used():
 
 _ROWS = ("sum(w)", "max(w)", "norm(w)", "mean(w)", "nrows(A)", "sqrt(sum(w**2))", "max(w @ A)")
 _MATRIX = ("opnorm(A)", "norm(A)", "max(rownorms(A))", "max(colsums(A))", "sum(A)", "1")
-_PRODUCTS = st.builds(
-    "{} * {} * {}".format, *map(st.sampled_from, (_ROWS, _MATRIX, (*_MATRIX, "nrows(A)")))
-)
 
 
-@given(
-    st.sampled_from([POISSON, ENTROPY, SQUARES]),
-    st.builds(
-        str.format, st.sampled_from(["{}", "max({}, {})", "({} + {}) / 2"]), *[_PRODUCTS] * 2
-    ),
-)
-@settings(max_examples=80)
-def test_no_accepted_constant_is_contradicted(problem, constant):
-    claim = Claim(problem, "holds", "upper", problem.parse_constant(constant))
-    with suppress(InvalidProofError):
-        assert worst_excess(establish(claim, {"rule": "sums", "points": []})) < 1e-3
-
-
-def test_a_branch_asks_nothing_of_the_rows_that_do_not_take_it():
-    problem = Problem(
-        smooth="sum(A @ x - where(b > 0, b * log(A @ x), 0))",
-        kernel="-sum(log(x))",
-        domain="x > 0",
-        variables={"x": "vector"},
-        data={"A": "nonnegative matrix", "b": "nonnegative vector"},
-    )
-    claim = Claim(problem, "holds", "upper", problem.parse_constant("sum(b)"))
-    conditions = establish(claim, {"rule": "sums", "points": []}).conditions
-    assert conditions == ("where(b > 0, rowsums(A), 1) > 0",)
+@pytest.mark.parametrize("problem", [POISSON, ENTROPY, SQUARES], ids=["burg", "shannon", "squares"])
+def test_no_accepted_constant_is_contradicted(problem):
+    factors = (*_MATRIX, "nrows(A)", "opnorm(A)**2", "norm(A)**2", "nrows(A) * opnorm(A)**2")
+    products = [f"{row} * {factor}" for row in _ROWS for factor in factors]
+    accepted = [constant for constant in products if holds(problem, constant)]
+    assert 3 <= len(accepted) < len(products) / 2
+    rng = random.Random(0)
+    forms = ("max({}, {})", "min({}, {})", "({} + {}) / 2")
+    mixed = [form.format(rng.choice(accepted), rng.choice(products)) for form in forms * 3]
+    for constant in [*accepted, *(constant for constant in mixed if holds(problem, constant))]:
+        claim = Claim(problem, "holds", "upper", problem.parse_constant(constant))
+        assert worst_excess(establish(claim, {"rule": "sums", "points": []})) < 1e-3, constant

@@ -4,8 +4,6 @@ from contextlib import suppress
 import numpy as np
 import pytest
 import sympy
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from bregsym.checker.norms.rule import check
 from bregsym.errors import InputError
@@ -93,13 +91,14 @@ def test_auto_kernels(smooth, expected):
     assert kernel(smooth) == expected
 
 
-@settings(max_examples=12)
-@given(st.integers(0, 10**6))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_objectives_get_kernels_that_hold(seed):
-    with suppress(InputError):  # The grammar may let two masks meet.
-        problem = tools.pose(tools.random_objective(np.random.default_rng(seed)))
-        for findings in search.kernels(problem, Budget(600)):
-            confirmed(findings, points=3)
+    rng, problem = np.random.default_rng(seed), None
+    while problem is None:
+        with suppress(InputError):  # The grammar may let two masks meet.
+            problem = tools.pose(tools.random_objective(rng))
+    (findings,) = search.kernels(problem, Budget(600))
+    assert [finding.claim.side for finding in confirmed(findings, points=3)] == ["upper", "lower"]
 
 
 @pytest.mark.parametrize(

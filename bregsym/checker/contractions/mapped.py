@@ -7,13 +7,13 @@ All that a proof uses of it is a bound on its norm.
 from collections import Counter
 from typing import NamedTuple
 
-from bregsym.checker.norms.signs import entrywise_sum
+from bregsym.checker.norms.monomials import entrywise_sum
 from bregsym.language.problem import Problem
 from bregsym.model import words
 from bregsym.model.words import Letter, Monomial, Word
 
 
-class Measured(NamedTuple):
+class MappedProduct(NamedTuple):
     """`product` is P. The formulas in `gains` multiply to at least the norm of S.
 
     With `ends` (C, D), S(P) is C' P D, and then masked or weighted if it is `entrywise`.
@@ -37,7 +37,7 @@ def half(word: Word) -> Word | None:
     return next(halves, None)
 
 
-def read_measured(monomial: Monomial, problem: Problem) -> Measured | None:
+def read_mapped(monomial: Monomial, problem: Problem) -> MappedProduct | None:
     """`monomial` as norm(S(P))**2, if it is of that form."""
     if len(monomial) != 1:
         return None
@@ -56,7 +56,7 @@ def read_measured(monomial: Monomial, problem: Problem) -> Measured | None:
     peaks = [f"max(abs({x.name}))" for x, count in weights.items() for _ in range(count // 2)]
     peaks += [f"sqrt(max(abs({x.name})))" for x in odd]
     gains, entrywise = tuple(sorted(norms + peaks)), entrywise_sum(monomial[0]) is not None
-    return Measured(root[inside[0] : inside[-1] + 1], gains, (left, right), entrywise)
+    return MappedProduct(root[inside[0] : inside[-1] + 1], gains, (left, right), entrywise)
 
 
 def _root(word: Word) -> tuple[Word, dict[Letter, int]]:

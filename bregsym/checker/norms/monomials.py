@@ -1,18 +1,11 @@
-"""Which monomials are never negative, and which monomials and trees are convex."""
+"""Which products of traces are never negative, and which are convex."""
 
 from collections import Counter
 
 from bregsym.language.problem import Problem
-from bregsym.language.tree import Node
 from bregsym.model import words
-from bregsym.model.curvature import larger_first
+from bregsym.model.signs import larger_first
 from bregsym.model.words import Letter, Monomial, Word
-
-NEVER_NEGATIVE = (
-    *("abs", "sqrt", "exp", "norm", "opnorm", "rownorms", "colnorms", "svals"),
-    *("nnz", "rownnz", "colnnz", "rank", "size"),
-)
-_LINEAR = ("+", "-", "neg", "T", "sum", "mean", "trace", "rowsums", "colsums")
 
 
 def entrywise_sum(word: Word) -> Letter | None:
@@ -27,8 +20,8 @@ def _degree(word: Word) -> int:
     return sum(letter.role == "block" for letter in words.letters(word))
 
 
-class Signs:
-    """Reads signs off the shape of a term. False means that the shape does not tell."""
+class Monomials:
+    """Reads signs and convexity off the form of a term. False means that it does not tell."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -80,28 +73,3 @@ class Signs:
         repeats, odd = divmod(_degree(word), 2)
         period = word[: len(word) // repeats]
         return not odd and period * repeats == word and self._mirrored(period)
-
-    def convex_tree(self, node: Node) -> bool:
-        """Whether each entry of `node` is convex and twice continuously differentiable."""
-        if self._affine(node):
-            return True
-        if node.op in ("+", "sum", "mean", "exp"):
-            return all(map(self.convex_tree, node.args))
-        if node.op in ("*", "/"):
-            orders = (node.args, node.args[::-1]) if node.op == "*" else (node.args,)
-            return any(self.convex_tree(x) and self._weight(weight) for x, weight in orders)
-        if node.op != "**" or (exponent := node.args[1].rational) is None or exponent < 2:
-            return False
-        base = node.args[0]
-        if base.op in ("norm", "abs", "rownorms", "colnorms"):
-            return all(map(self._affine, base.args))
-        return exponent % 2 == 0 and self._affine(base)
-
-    def _weight(self, node: Node) -> bool:
-        return node.op == "number" or node.name in self.nonnegative_data
-
-    def _affine(self, node: Node) -> bool:
-        moving = [arg for arg in node.args if not arg.names.isdisjoint(self.problem.variables)]
-        if node.op in ("*", "@", "outer") or (node.op == "/" and node.args[1] not in moving):
-            return len(moving) <= 1 and all(map(self._affine, moving))
-        return not moving or (node.op in _LINEAR and all(map(self._affine, moving)))

@@ -6,9 +6,9 @@ from string import ascii_lowercase
 
 from bregsym.checker.contractions.bounds import Exact, rational
 from bregsym.checker.contractions.features import END, Feature
-from bregsym.checker.contractions.measured import half
+from bregsym.checker.contractions.mapped import half
+from bregsym.checker.norms.monomials import entrywise_sum
 from bregsym.checker.norms.reader import Reader
-from bregsym.checker.norms.signs import entrywise_sum
 from bregsym.checker.semidefinite import combine
 from bregsym.language.problem import Problem
 from bregsym.model.traces import Expander
