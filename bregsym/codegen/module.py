@@ -75,4 +75,12 @@ def _literal(value: Any, used: int, indent: str = "") -> str:
     line = ", ".join(items) + ("," if isinstance(value, tuple) and len(items) == 1 else "")
     if used + len(line) + 3 <= WIDTH and "\n" not in line:
         return f"{opening}{line}{closing}"
-    return "\n".join([opening, *(f"{inner}{item}," for item in items), indent + closing])
+    lines = [opening]
+    for item in items:  # Only the keys of the problem get a line each.
+        fits = (
+            (indent or "variables" not in value)
+            and len(lines) > 1
+            and len(lines[-1]) + len(item) + 2 <= WIDTH
+        )
+        lines[-1:] = [f"{lines[-1]} {item},"] if fits else [lines[-1], f"{inner}{item},"]
+    return "\n".join([*lines, indent + closing])

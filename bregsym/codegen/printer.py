@@ -8,6 +8,7 @@ import sympy
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
+from bregsym.codegen.objective.calculus import as_choice, times
 from bregsym.errors import InputError
 from bregsym.language.fold import Rules, fold_formula
 from bregsym.language.operations import FUNCTIONS, OPERATIONS
@@ -94,6 +95,8 @@ class _Printer(StrPrinter):
 
     def _print_Function(self, expr: Any) -> str:
         name = type(expr).__name__
+        if not self.arrays and (choice := as_choice(expr)):
+            return "({1} if {0} else {2})".format(*map(self._print, choice))
         if name in _NAMES:
             name, argument = _without_cancellation(_NAMES[name], *expr.args)
             return self._call(name, self._print(argument))
@@ -147,6 +150,8 @@ class _Printer(StrPrinter):
         logs = [factor for factor in rest.as_ordered_factors() if isinstance(factor, sympy.log)]
         weight = rest / logs[0] if logs else sympy.S.One
         if sympy.numer(weight).free_symbols and logs[0].free_symbols:
+            if self.vectorized and not self.arrays:
+                return str(self._print(coefficient * times(weight, logs[0])))
             name, argument = _without_cancellation("log", *logs[0].args)
             if name in ("log", "log1p"):
                 guarded = sympy.Function(f"x{name}y")(weight, argument)

@@ -96,7 +96,11 @@ class Model:
     fits: tuple[Fit, ...]
     spectral: tuple[Fit, ...]
     remainder: tuple[Term, ...]
-    constant: Node
+    constants: tuple[Term, ...]
+
+    @property
+    def constant(self) -> Node:
+        return total(self.constants)
 
 
 def read_model(problem: Problem, node: Node | None = None) -> Model:
@@ -122,7 +126,7 @@ def read_model(problem: Problem, node: Node | None = None) -> Model:
         tuple(fit for fit in fits if fit.argument.op != "svals"),
         tuple(fit for fit in fits if fit.argument.op == "svals"),
         tuple(remainder),
-        total(constant),
+        tuple(constant),
     )
 
 

@@ -13,6 +13,15 @@ Array = np.ndarray[Any, Any]
 # that loops vectorize; unlike full fastmath it lets NaN and inf through.
 jit = njit(cache=True, error_model="numpy", nogil=True)
 fast = njit(cache=True, error_model="numpy", nogil=True, fastmath={"reassoc", "contract"})
+# For a function that only compiled code calls. It becomes part of its callers.
+inline = njit(
+    cache=False,
+    error_model="numpy",
+    fastmath={"contract"},
+    forceinline=True,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+)
 
 
 class Layout:

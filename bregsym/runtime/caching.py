@@ -53,8 +53,8 @@ class MachineCode(caching.NullCache):
     """One file for each signature of a function. A damaged file is compiled and written again."""
 
     def __init__(self, function: Any, source_hash: str) -> None:
-        self.name = function.__name__
-        self.identity = (source_hash, function.__module__, function.__code__.co_firstlineno)
+        self.name, line = function.__name__, function.__code__.co_firstlineno
+        self.identity = (source_hash, function.__module__, function.__qualname__, line)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:

@@ -97,7 +97,9 @@ def row_dot(typing: Any, a: Any, b: Any) -> Any:
             total = multiply_add(builder, x, y, total)
         while (width := total.type.count) > 1:
             halves = range(width // 2), range(width // 2, width)
-            total = builder.fadd(*(pick_lanes(builder, total, half) for half in halves))
+            total = builder.fadd(
+                *(pick_lanes(builder, total, h) for h in halves), flags=["contract"]
+            )
         return builder.extract_element(total, cgutils.int32_t(0))
 
     return a.dtype(a, b), emit
@@ -138,7 +140,8 @@ def prefetch_entries(typing: Any, entry: Any, arrays: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         ahead = builder.add(args[0], args[0].type(256))
         for kind, array in zip(arrays, cgutils.unpack_tuple(builder, args[1]), strict=True):
-            start = context.make_array(kind)(context, builder, array).data
-            prefetch_place(builder, builder.gep(start, [ahead]))
+            if isinstance(kind, types.Array):
+                start = context.make_array(kind)(context, builder, array).data
+                prefetch_place(builder, builder.gep(start, [ahead]))
 
     return types.void(types.uint64, arrays), emit

@@ -9,7 +9,7 @@ from bregsym.codegen.objective import calculus
 from bregsym.codegen.objective.calculus import Expr
 from bregsym.codegen.objective.graph import Graph, Value, ordered
 
-Shares = Iterator[tuple[Value, Expr]]
+Contributions = Iterator[tuple[Value, Expr]]
 """Operands, each with one entry of what it adds to its adjoint."""
 
 
@@ -18,23 +18,23 @@ def gradients(graph: Graph, output: Value, variables: list[Value]) -> list[Value
     adjoints: dict[Value, Expr] = defaultdict(lambda: sympy.S.Zero, {output: sympy.S.One})
     for value in reversed(ordered([output])):
         if value.op == "chain":
-            shares = _through_chain(graph, value, adjoints)
+            contributions = _through_chain(graph, value, adjoints)
         elif value.varies and adjoints[value] != 0:
-            shares = _through(graph, value, adjoints[value])
+            contributions = _through(graph, value, adjoints[value])
         else:
             continue
-        for operand, share in shares:
-            adjoints[operand] += share
+        for operand, part in contributions:
+            adjoints[operand] += part
     return [graph.map(adjoints[variable], variable.shape) for variable in variables]
 
 
-def _through(graph: Graph, value: Value, adjoint: Expr) -> Shares:
+def _through(graph: Graph, value: Value, adjoint: Expr) -> Contributions:
     match value.op, value.args:
         case "map" | "full", _:
             for arg in graph.operands(value.expression):
                 if arg.varies:
-                    share = _scaled(calculus.derivative(value.expression, arg.symbol), adjoint)
-                    yield arg, share if arg.shape else graph.total(share, value.shape)
+                    part = _scaled(calculus.derivative(value.expression, arg.symbol), adjoint)
+                    yield arg, part if arg.shape else graph.total(part, value.shape)
         case "sum", [arg]:
             yield arg, adjoint
         case "min" | "max", [arg]:
@@ -43,11 +43,11 @@ def _through(graph: Graph, value: Value, adjoint: Expr) -> Shares:
             yield arg, adjoint * tied / graph.total(tied, arg.shape)
         case "fit", [_, *operands]:
             for index, arg in enumerate(operands):
-                slope = graph.make("slope", value, shape=arg.shape, detail=index)
-                yield arg, _scaled(slope.symbol, adjoint)
+                derivative = graph.make("derivative", value, shape=arg.shape, detail=index)
+                yield arg, _scaled(derivative.symbol, adjoint)
         case _:
-            for arg, share in _through_array(graph, value, graph.map(adjoint, value.shape)):
-                yield arg, share.expression
+            for arg, part in _through_array(graph, value, graph.map(adjoint, value.shape)):
+                yield arg, part.expression
 
 
 def _scaled(partial: Expr, adjoint: Expr) -> Expr:
@@ -88,7 +88,7 @@ def _through_array(graph: Graph, value: Value, adjoint: Value) -> Iterator[tuple
                 yield part, graph.make("item", split, shape=part.shape, detail=index)
 
 
-def _through_chain(graph: Graph, chain: Value, adjoints: dict[Value, Expr]) -> Shares:
+def _through_chain(graph: Graph, chain: Value, adjoints: dict[Value, Expr]) -> Contributions:
     halves = graph.halves(list(chain.args))
     if all(adjoints[half] == 0 for half in halves):
         return

@@ -30,6 +30,8 @@ def where(test: Expr, yes: Expr, no: Expr) -> Expr:
 
 def times(weight: Expr, factor: Expr) -> Expr:
     """The product, taken as 0 wherever `weight` is 0."""
+    if weight == 0:
+        return weight
     return weight * factor if weight.is_number or factor.is_number else _times(weight, factor)
 
 
@@ -47,6 +49,19 @@ def as_choice(call: Expr) -> tuple[Expr, Expr, Expr] | None:
         factor = factor.replace(sympy.log, sympy.Function("unguarded_log"))
         return sympy.Eq(weight, 0, evaluate=False), sympy.S.Zero, weight * factor
     return tuple(call.args) if call.func == _where else None
+
+
+def at_zero(expression: Expr, symbols: list[Expr]) -> Expr:
+    """`expression` where `symbols` are 0, or NaN if a comparison in it is undefined there."""
+    try:
+        found = expression.xreplace(dict.fromkeys(symbols, sympy.S.Zero))
+    except TypeError:
+        return sympy.nan
+    return found.replace(_times, times).replace(_where, where).replace(_abs, _abs_of)
+
+
+def _abs_of(argument: Expr) -> Expr:
+    return abs(argument) if argument.is_number else _abs(argument)
 
 
 def unguarded(expression: Expr) -> Expr:

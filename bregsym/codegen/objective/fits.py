@@ -1,7 +1,7 @@
 """Finds the sums that a fused loop can take: an entrywise loss of data and of one model.
 
 A "fit" is such a sum. Its operands are its "setup", which holds the data, then the model's
-factors, then the scalars of the loss. The kinds are named after their classes in the library:
+factors, then the scalars of the loss. The kinds are named after their classes in the runtime:
 
 - ObservedFit: the model is a product of matrices, on the observed entries of a matrix.
 - DenseFit: the same on all entries. SquaredFit: with the loss weight * (model - target)**2.
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import sympy
 
+from bregsym.codegen.objective import calculus
 from bregsym.codegen.objective.calculus import Expr
 from bregsym.codegen.objective.graph import Graph, Value
 from bregsym.language.tree import Shape
@@ -21,12 +22,18 @@ MODEL = sympy.Symbol("model")
 
 @dataclass(frozen=True)
 class Loss:
-    """One entry of a fit: `expression`, in MODEL and in the symbols of `arrays` and `scalars`."""
+    """One entry of a fit: `expression`, in MODEL and in the symbols of `arrays` and `scalars`.
+
+    `at_zero` is the loss where the first arrays, its `support`, are 0, if that is a polynomial of
+    degree 2 at most.
+    """
 
     kind: str
     expression: Expr
     arrays: tuple[Value, ...]
     scalars: tuple[Value, ...]
+    support: tuple[Value, ...] = ()
+    at_zero: Expr | None = None
 
 
 def fused_total(graph: Graph, entry: Expr, shape: Shape) -> Expr:
@@ -51,8 +58,23 @@ def _fit(graph: Graph, kind: str, entry: Expr, fixed: list[Value], factors: list
     operands = graph.operands(entry)
     arrays = tuple(arg for arg in operands if arg.shape)
     scalars = tuple(arg for arg in operands if not arg.shape)
-    setup = graph.make("setup", *fixed, *arrays, detail=Loss(kind, entry, arrays, scalars))
+    support, at_zero = _at_zero(entry, arrays) if kind == "DenseFit" else ((), None)
+    arrays = (*support, *(array for array in arrays if array not in support))
+    loss = Loss(kind, entry, arrays, scalars, support, at_zero)
+    setup = graph.make("setup", *fixed, *arrays, detail=loss)
     return graph.make("fit", setup, *factors, *scalars, detail=len(factors)).symbol
+
+
+def _at_zero(entry: Expr, arrays: tuple[Value, ...]) -> tuple[tuple[Value, ...], Expr | None]:
+    """Arrays that may be sparse, and the polynomial in MODEL that `entry` is where they are 0."""
+    for support in (*((array,) for array in arrays), arrays):
+        if not all(array.sparse for array in support):
+            continue
+        rest = calculus.at_zero(entry, [array.symbol for array in support])
+        plain = not rest.has(sympy.nan, sympy.zoo, sympy.Rel, *(array.symbol for array in arrays))
+        if plain and rest.is_polynomial(MODEL) and sympy.expand(rest.diff(MODEL, 3)) == 0:
+            return support, rest
+    return (), None
 
 
 def _one_model(graph: Graph, entry: Expr, models: list[Value]) -> tuple[Expr, list[Expr]] | None:

@@ -1,6 +1,6 @@
-"""From the tree of a formula to a graph, in which different spellings of a sum look alike."""
+"""From the tree of a formula to a graph. Sums are read through the model, in any spelling."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import sympy
 
@@ -8,15 +8,16 @@ from bregsym.codegen.objective import calculus
 from bregsym.codegen.objective.calculus import Expr
 from bregsym.codegen.objective.fits import fused_total
 from bregsym.codegen.objective.graph import Graph, Value
-from bregsym.language.operations import BY_COLUMN, BY_ROW
+from bregsym.language.fold import fold
+from bregsym.language.operations import BY_COLUMN, BY_ROW, SHAPE_ONLY
 from bregsym.language.problem import Problem
-from bregsym.language.symbolic import to_sympy
+from bregsym.language.symbolic import RULES
 from bregsym.language.tree import COMPARISONS, ENTRYWISE, Node, Shape
+from bregsym.model.fits import Model, read_model
+from bregsym.model.spelling import blocks_in, square
+from bregsym.model.terms import Term
 
-Summand = tuple[Expr, Shape]
-"""One entry of what is summed, and the shape that it is summed over."""
-
-_SHAPE_ONLY = ("size", "nrows", "ncols", "ones", "eye", "observed")
+_RULES = {**RULES, **calculus.FUNCTIONS}
 
 
 class Lowering:
@@ -58,109 +59,52 @@ class Lowering:
         return self.graph.map(self._entry(node), node.shape)
 
     def _entry(self, node: Node) -> Expr:
-        if node.shape or node.op in COMPARISONS:
+        if node.shape or node.op in COMPARISONS or not blocks_in(self._problem, node):
             return self._operation(node)
-        summands: list[Summand] = []
-        return self._linear(node, sympy.S.One, summands) + self._totals(summands)
+        return self._total(read_model(self._problem, node))
 
-    def _linear(self, node: Node, weight: Expr, summands: list[Summand]) -> Expr:
-        """weight * node, less the sums that it is linear in, which go to `summands`."""
-        match node.op, node.args:
-            case "neg", [a]:
-                return self._linear(a, -weight, summands)
-            case "+" | "-", [a, b]:
-                first = self._linear(a, weight, summands)
-                return first + self._linear(b, weight if node.op == "+" else -weight, summands)
-            case "*", [a, b] if self._varies(a) != self._varies(b):
-                fixed, moving = (b, a) if self._varies(a) else (a, b)
-                return self._linear(moving, weight * self._entry(fixed), summands)
-            case "/", [a, b] if self._varies(a) and not self._varies(b):
-                return self._linear(a, weight / self._entry(b), summands)
-        if (found := self._summands(node)) is not None:
-            summands += [(weight * entry, shape) for entry, shape in found]
-            return sympy.S.Zero
-        return weight * self._operation(node)
+    def _total(self, model: Model) -> Expr:
+        """Each fit is one pass, which also takes the constants that are made of its data."""
+        graph, parts = self.graph, []
+        constants = [self._summand([term]) for term in model.constants]
+        for fit in (*model.fits, *model.spectral):
+            entry, shape = self._summand(fit.terms)
+            for constant in [c for c in constants if shape and c[1] == shape]:
+                if constant[0].free_symbols <= entry.free_symbols:
+                    entry += constants.pop(constants.index(constant))[0]
+            parts.append((Graph.total if graph.literal else fused_total)(graph, entry, shape))
+        others = [*constants, *(self._summand([term]) for term in model.remainder)]
+        return sympy.Add(*parts, *(graph.total(*other) for other in others))
 
-    def _varies(self, node: Node) -> bool:
-        if node.op in _SHAPE_ONLY:
-            return False
-        return node.name in self._problem.variables or any(map(self._varies, node.args))
-
-    def _summands(self, node: Node) -> list[Summand] | None:
-        """What `node` adds up, if it is a sum in any spelling."""
-        match node.op, node.args:
-            case "**", [a, b] if a.op == "norm" and b.rational == 2:
-                return self._squares(a)
-            case "sum" | "mean" | "nnz", [a]:
-                value = self._listed(a)
-                entry = _nonzero(value.expression) if node.op == "nnz" else value.expression
-                count = self.graph.size(value.shape) if node.op == "mean" else 1
-                return [(entry / count, value.shape)]
-            case "@", [a, b]:
-                return [self._inner(self.value(a), self.value(b))]
-            case "trace", [a]:
-                return [self._trace(self.value(a))]
-        return None
-
-    def _squares(self, norm: Node) -> list[Summand]:
-        values = [self._listed(arg) for arg in norm.args]
-        return [(value.expression**2, value.shape) for value in values]
-
-    def _trace(self, matrix: Value) -> Summand:
-        """trace(F @ rest) = sum(F.T * rest), turned so that F varies if any factor does."""
-        factors = matrix.factors
-        if len(factors) == 1:
-            diagonal = self.graph.make("diagonal", matrix, shape=matrix.shape[:1])
-            return diagonal.symbol, diagonal.shape
-        first = next((k for k, factor in enumerate(factors) if factor.varies), 0)
-        rest = self.graph.product(factors[first + 1 :] + factors[:first])
-        return self._inner(self.graph.transposed(factors[first]), rest)
-
-    def _inner(self, a: Value, b: Value) -> Summand:
-        """sum(a * b), which runs over a mask if either is 0 off one."""
-        if any(v.op == "T" and v.args[0].op == "fill" for v in (a, b)):
-            a, b = self.graph.transposed(a), self.graph.transposed(b)
-        if pattern := next((v.args[0] for v in (a, b) if v.op == "fill"), None):
-            a, b = self.graph.take(pattern, a), self.graph.take(pattern, b)
-        return calculus.multiply(a.expression, b.expression), a.shape
-
-    def _totals(self, summands: list[Summand]) -> Expr:
-        """Sums over the same varying arrays are taken together, in one pass."""
-        groups: dict[tuple[Shape, tuple[Value, ...]], Expr] = {}
-        for entry, shape in map(self._unnested, summands):
-            arrays = [arg for arg in self.graph.operands(entry) if arg.shape]
-            key = (shape, tuple([arg for arg in arrays if arg.varies] or arrays))
-            groups[key] = groups.get(key, 0) + entry
-        total = Graph.total if self.graph.literal else fused_total
-        return sympy.Add(*(total(self.graph, entry, key[0]) for key, entry in groups.items()))
-
-    def _unnested(self, summand: Summand) -> Summand:
-        """sum(c * rowsums(E)) is sum(c * E), which may be fused."""
-        entry, _ = summand
-        match [arg for arg in self.graph.operands(entry) if arg.shape]:
-            case [Value(op="rowsums", args=[matrix]) as sums]:
-                weight, rest = entry.as_independent(sums.symbol, as_Add=False)
-                if rest == sums.symbol:
-                    matrix = matrix.args[0] if matrix.op == "T" else matrix
-                    matrix = matrix.args[1] if matrix.op == "fill" else matrix
-                    return weight * matrix.expression, matrix.shape
-        return summand
+    def _summand(self, terms: Sequence[Term]) -> tuple[Expr, Shape]:
+        """One entry of the sum of terms that run over the same entries, and their shape."""
+        entry, shape = sympy.S.Zero, ()
+        for term in terms:
+            if term.entries.shape:
+                value = self._listed(term.summand)
+                entry, shape = entry + self._entry(term.weight) * value.expression, value.shape
+            else:
+                entry += self._entry(term.weight) * self._operation(term.summand)
+        return entry, shape
 
     def _operation(self, node: Node) -> Expr:
-        if node.op in calculus.FUNCTIONS and node.rational is None:
-            return calculus.FUNCTIONS[node.op](*map(self._entry, node.args))
-        return to_sympy(node, lambda n: self._own(n) if n is node else self._entry(n))
+        return fold(node, _RULES, lambda n: self._own(n) if n is node else self._entry(n))
 
     def _own(self, node: Node) -> Expr | None:
         """One entry of a node that is not entrywise."""
         if node.op in (*ENTRYWISE, "number", "pi"):
             return None
-        if node.op in _SHAPE_ONLY:
+        if node.op in SHAPE_ONLY:
             return self._shaped(node)
         if node.op in (*BY_ROW, *BY_COLUMN):
             return self._by_line(node)
-        if node.op == "norm":
-            return self._norm(node)
+        if node.op in ("sum", "mean", "nnz"):
+            listed = self._listed(node.args[0])
+            entry = _nonzero(listed.expression) if node.op == "nnz" else listed.expression
+            count = self.graph.size(listed.shape) if node.op == "mean" else 1
+            return self.graph.total(entry, listed.shape) / count
+        if node.op == "norm" and blocks_in(self._problem, node):
+            return sympy.sqrt(self._entry(square(node)))
         return self._array(node).expression
 
     def _shaped(self, node: Node) -> Expr:
@@ -192,11 +136,6 @@ class Lowering:
         )
         return sympy.sqrt(sums.symbol) if node.op.endswith("norms") else sums.symbol
 
-    def _norm(self, node: Node) -> Expr:
-        if self._varies(node):
-            return sympy.sqrt(self._totals(self._squares(node)))
-        return self.graph.make("norm", *map(self._listed, node.args)).symbol
-
     def _array(self, node: Node) -> Value:
         graph = self.graph
         match node.op, node.args:
@@ -204,6 +143,13 @@ class Lowering:
                 return self.name(node.name)
             case "T", [a]:
                 return graph.transposed(self._unmasked(a))
+            case "norm", args:
+                return graph.make("norm", *map(self._listed, args))
+            case "trace", [a]:
+                return graph.make("sum", graph.make("diagonal", self.value(a), shape=a.shape[:1]))
+            case "@", [a, b] if not node.shape:
+                entry = calculus.multiply(self.value(a).expression, self.value(b).expression)
+                return graph.map(graph.total(entry, a.shape))
             case "@", [a, b] if len(a.shape) == 1:
                 return graph.product([graph.transposed(self.value(b)), self.value(a)])
             case "@", [a, b]:
@@ -212,7 +158,7 @@ class Lowering:
                 return graph.outer(self.value(a), self.value(b))
             case "min" | "max", [a]:
                 return graph.make(node.op, self._listed(a)) if a.shape else self.value(a)
-            case "opnorm", [a] if self._varies(a):
+            case "opnorm", [a] if blocks_in(self._problem, a):
                 return graph.make("max", self._singular_values(self.value(a)))
             case "svals", [a]:
                 return self._singular_values(self.value(a))

@@ -4,17 +4,16 @@ from collections.abc import Iterable, Mapping
 
 from bregsym.codegen.names import Names
 from bregsym.codegen.objective.graph import Graph, Value, ordered
-from bregsym.codegen.objective.loops import emit_loop
+from bregsym.codegen.objective.losses import emit_fit
 from bregsym.codegen.objective.source import Script
 
-_THREADED = ("ObservedFit", "LinearFit")
 _TAKEN = ("value", "threads")  # A method and a parameter, which `Names` does not reserve.
 
 
 class ClassWriter(Script):
     """The constructor, which computes all that does not vary, once for all the methods.
 
-    `functions` holds the compiled loops that the class calls.
+    `functions` holds the losses that the class calls.
     """
 
     def __init__(self, graph: Graph, names: Names) -> None:
@@ -49,12 +48,10 @@ class ClassWriter(Script):
             return f"np.float64({super().source(value)})"
         if value.op != "setup":
             return super().source(value)
-        loss, settings = value.detail, ["dtype"]
-        if loss.kind != "SquaredFit":
-            sweep, code = emit_loop(loss, self.names, self.identifier)
-            self.functions.append(code)
-            settings = [sweep, "dtype", *(["threads"] if loss.kind in _THREADED else [])]
-        return f"{loss.kind}({', '.join([*settings, *(self.spelled[a] for a in value.args)])})"
+        data = [self.spelled[arg] for arg in value.args]
+        call, functions = emit_fit(value.detail, self.names, self.identifier, data)
+        self.functions += functions
+        return call
 
 
 class MethodWriter(Script):
@@ -67,12 +64,20 @@ class MethodWriter(Script):
             owner.graph, owner.names, {**owner.attributes, **blocks}, owner.identifiers
         )
         self._targets = targets
-        self._slopes = [value for value in ordered(targets.values()) if value.op == "slope"]
+        self._derivatives = [
+            value for value in ordered(targets.values()) if value.op == "derivative"
+        ]
 
     def finish(self, result: Value) -> list[str]:
         """The lines that fill the targets and return the scalar `result`."""
-        factors = [slope.args[0].args[1 + slope.detail] for slope in self._slopes if slope.shape]
-        self.compute([result, *self._targets.values(), *factors])  # Factors also shape the slopes.
+        factors = [
+            derivative.args[0].args[1 + derivative.detail]
+            for derivative in self._derivatives
+            if derivative.shape
+        ]
+        self.compute(
+            [result, *self._targets.values(), *factors]
+        )  # Factors also shape the derivatives.
         for target, value in self._targets.items():
             if self.spelled[value] != target:
                 self.lines.append(f"{target}[...] = {self.spelled[value]}")
@@ -86,34 +91,38 @@ class MethodWriter(Script):
         return f"{setup}.value({', '.join(operands)})"
 
     def write(self, value: Value, named: bool) -> None:
-        if value.op == "fit" and any(slope.args[0] is value for slope in self._slopes):
+        if value.op == "fit" and any(
+            derivative.args[0] is value for derivative in self._derivatives
+        ):
             self._gradient(value)
         else:
             super().write(value, named)
 
     def _gradient(self, fit: Value) -> None:
-        """One call gives the value and every slope."""
+        """One call gives the value and every derivative."""
         setup, *operands = (self.spelled[arg] for arg in fit.args)
         factors, scalars = operands[: fit.detail], operands[fit.detail :]
         arrays, sums = [], [self.identifier(fit)]
         for index, operand in enumerate(fit.args[1:]):
-            slope = self.graph.make("slope", fit, shape=operand.shape, detail=index)
+            derivative = self.graph.make("derivative", fit, shape=operand.shape, detail=index)
             if operand.shape:
-                arrays.append(self._buffer(slope, factors[index]))
+                arrays.append(self._buffer(derivative, factors[index]))
             elif operand.varies:
-                self.spelled[slope] = self.identifier(slope, f"by_{self.identifier(operand)}")
-                sums.append(self.spelled[slope])
+                self.spelled[derivative] = self.identifier(
+                    derivative, f"d_{self.identifier(operand)}"
+                )
+                sums.append(self.spelled[derivative])
         call = ", ".join([*factors, *arrays, *scalars])
         self.lines.append(f"[{', '.join(sums)}] = {setup}.gradient({call})")
         self.spelled[fit] = sums[0]
 
-    def _buffer(self, slope: Value, like: str) -> str:
-        """Where a slope is written: straight into a target, if it is all that the target gets."""
+    def _buffer(self, derivative: Value, like: str) -> str:
+        """Where a derivative goes: straight into a target, if it is all that the target gets."""
         for target, value in self._targets.items():
-            if slope in (value, self.graph.flipped(value)):
+            if derivative in (value, self.graph.flipped(value)):
                 self.spelled[value] = target
-                return self.spelled.setdefault(slope, f"{target}.T")
-        side = ("left", "right")[slope.detail] if len(slope.shape) == 2 else "vector"
-        self.spelled[slope] = self.identifier(slope, f"by_{side}")
-        self.lines.append(f"{self.spelled[slope]} = np.empty_like({like})")
-        return self.spelled[slope]
+                return self.spelled.setdefault(derivative, f"{target}.T")
+        side = ("left", "right")[derivative.detail] if len(derivative.shape) == 2 else "vector"
+        self.spelled[derivative] = self.identifier(derivative, f"d_{side}")
+        self.lines.append(f"{self.spelled[derivative]} = np.empty_like({like})")
+        return self.spelled[derivative]

@@ -56,8 +56,8 @@ TEMPLATES = {
 
 _HINTS = {
     **{"@": "product", "sampled": "product", "map": "entries", "sum": "total", "T": "transpose"},
-    **{"norm": "frobenius", "bound": "opnorm", "pullback": "slopes", "beside": "stacked"},
-    **{"real": "count", "pair": "shape", "fill": "filled", "setup": "fit", "fit": "misfit"},
+    **{"norm": "frobenius", "bound": "opnorm", "pullback": "gradients", "beside": "stacked"},
+    **{"real": "count", "pair": "shape", "fill": "filled", "setup": "fit", "fit": "total"},
 }
 _VIEWS = ("real", "T", "column", "flat", "left", "right", "item", "observed")
 _WIDTH = 72
@@ -90,7 +90,7 @@ class Script:
         self.lines: list[str] = []
         self.spelled = dict(known)
         self.identifiers = {} if identifiers is None else identifiers
-        self._infix: set[Value] = set()
+        self.infix: set[Value] = set()
 
     def compute(self, outputs: Iterable[Value]) -> None:
         """Adds the lines after which `spelled` has each of `outputs`."""
@@ -119,16 +119,18 @@ class Script:
             self.lines.append(f"{self.identifier(value)} = {text}")
             text = self.identifier(value)
         elif value.op == "@" or (value.op == "map" and not (value.sparse or text.isdigit())):
-            self._infix.add(value)
+            self.infix.add(value)
         self.spelled[value] = text
 
     def identifier(self, value: Value, hint: str = "") -> str:
+        if value.op == "pattern":
+            return self.names.local(f"observed_{value.detail}")
         if value not in self.identifiers:
             self.identifiers[value] = self.names.fresh(hint or _HINTS.get(value.op, value.op))
         return self.identifiers[value]
 
     def bracketed(self, value: Value) -> str:
-        return f"({self.spelled[value]})" if value in self._infix else self.spelled[value]
+        return f"({self.spelled[value]})" if value in self.infix else self.spelled[value]
 
     def source(self, value: Value) -> str:
         if value.op == "map":

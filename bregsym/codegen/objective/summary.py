@@ -31,10 +31,20 @@ class _Formulas(Script):
     def source(self, value: Value) -> str:
         if value.op == "map":
             return self.entry(value, unguarded(value.detail), {})
+        if value.op == "@" and value.shape[1:]:
+            return " @ ".join(map(self.bracketed, value.factors))
+        if value.op == "T" and value.args[0].op == "@":
+            flipped = [self.graph.flipped(factor) for factor in value.args[0].factors[::-1]]
+            self.compute(flipped)
+            self.infix.add(value)
+            return " @ ".join(map(self.bracketed, flipped))
         return super().source(value).removeprefix("1 * ")
 
+    def identifier(self, value: Value, hint: str = "") -> str:
+        return super().identifier(value, "D" if value.op in ("fill", "map") else hint)
+
     def write(self, value: Value, named: bool) -> None:
-        super().write(value, named and value.op not in ("pattern", "full"))
+        super().write(value, named and value.op not in ("pattern", "full", "@"))
 
 
 def summarize(problem: Problem, smooth: Node) -> tuple[str, ...]:

@@ -72,8 +72,8 @@ class MiniBatches:
         else:
             out.fill(0)
         seen = point[positions]
-        slope = self.buffer[: len(seen)]
+        gradient = self.buffer[: len(seen)]
         for weight, total in zip(self.weights, totals, strict=True):
-            total.gradient(seen, slope)
-            slope *= self.count * weight
-            out[positions] += slope
+            total.gradient(seen, gradient)
+            gradient *= self.count * weight
+            out[positions] += gradient

@@ -44,11 +44,11 @@ class Chain:
             k: before[self.cut - 1 - k].T if k < self.cut else after[k - self.cut] for k in wanted
         }
 
-    def _back(self, half: int, slope: Array, wanted: list[int]) -> dict[int, Array]:
+    def _back(self, half: int, adjoint: Array, wanted: list[int]) -> dict[int, Array]:
         side, products, found = self.sides[half], self.partials[half], {}
         for k in range(len(side) - 1, min(wanted, default=len(side)) - 1, -1):
             if k in wanted:
-                found[k] = products[k - 1].T @ slope if k else slope
+                found[k] = products[k - 1].T @ adjoint if k else adjoint
             if k > min(wanted):
-                slope = slope @ side[k].T
+                adjoint = adjoint @ side[k].T
         return found

@@ -8,14 +8,15 @@ from scipy import sparse
 
 from bregsym.runtime.arrays import densified, in_double, joint_norm
 from bregsym.runtime.base import Array
+from bregsym.runtime.objective.loops import accumulated, entry_loss, operands_at, with_loss
 from bregsym.runtime.objective.products import times_thin
 
 
-class DenseFit:
-    """The sum of a loss of (left @ right)[i, j] over all i and j, a block of rows at a time.
+class RowBlocks:
+    """A sum over all entries of left @ right, a block of rows at a time.
 
     `arrays` hold the loss's data. `sweep` takes a flat block of the model and one of each array,
-    returns the block's sums, and leaves the loss's slopes in place of the model.
+    returns the block's sums, and leaves the loss's derivatives in place of the model.
     """
 
     def __init__(self, sweep: Callable[..., Any], dtype: Any, *arrays: Any) -> None:
@@ -50,6 +51,21 @@ class DenseFit:
         return [sum(parts) for parts in zip(*sums, strict=True)]
 
 
+def dense_loop(model: Array, operands: Any, sums: Any) -> Any:
+    for k in range(len(model)):
+        results = entry_loss(np.float64(model[k]), *operands_at(operands, k))
+        sums, model[k] = accumulated(sums, results), results[1]
+    return sums
+
+
+class DenseFit(RowBlocks):
+    """The sum of a loss of (left @ right)[i, j] over all i and j. `varying` of its scalars vary."""
+
+    def __init__(self, loss: Any, dtype: Any, *arrays: Any, varying: int = 0) -> None:
+        loop, zeros = with_loss(dense_loop, loss), (0.0,) * (1 + varying)
+        super().__init__(lambda model, *operands: loop(model, operands, zeros), dtype, *arrays)
+
+
 def inner_product(a: Array, b: Array) -> float:
     return float(np.vdot(in_double(a), in_double(b)))
 
@@ -63,7 +79,7 @@ class SquaredFit:
 
     def __init__(self, dtype: Any, weight: Any, *target: Any) -> None:
         self.weight, self.dtype = float(weight), dtype
-        self.residual = DenseFit(self._sweep, dtype, *target)
+        self.residual = RowBlocks(self._sweep, dtype, *target)
         self.target = self.residual.arrays[0] if target else None
         self.square = float(joint_norm(*self.residual.arrays) ** 2)
         self.trusted = float(np.finfo(dtype).eps) ** 0.25

@@ -1,12 +1,12 @@
 """A loss summed over the entries of A @ x, in one pass over A."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from bregsym.runtime.base import Array, fast
+from bregsym.runtime.objective.loops import accumulated, entry_loss, operands_at, with_loss
 from bregsym.runtime.threads import run_shares, split_rows
 
 
@@ -52,9 +52,9 @@ def spread_rows(
                 )
     else:
         for k in range(count):
-            slope = chunk[k]
+            derivative = chunk[k]
             for entry in range(starts[first + k], starts[first + k + 1]):
-                dx[columns[entry]] += slope * entries[0, entry]
+                dx[columns[entry]] += derivative * entries[0, entry]
 
 
 @fast
@@ -69,17 +69,35 @@ def four_rows(row: int, last: int) -> tuple[Any, Any, Any, Any]:
     )
 
 
+def linear_loop(
+    matrix: Any, part: Any, length: int, x: Array, derive: bool, operands: Any, sums: Any
+) -> Any:
+    """Sums the loss over some rows. With `derive`, it adds up the gradient too."""
+    entries, starts, columns = matrix
+    start, stop, dx, chunk = part
+    for first in range(start, stop, length):
+        count = min(length, stop - first)
+        apply_rows(entries, starts, columns, x, chunk, first, count)
+        for k in range(count):
+            results = entry_loss(np.float64(chunk[k]), *operands_at(operands, first + k))
+            sums, chunk[k] = accumulated(sums, results), results[1]
+        if derive:
+            spread_rows(entries, starts, columns, dx, chunk, first, count)
+    return sums
+
+
 class LinearFit:
     """The sum of a loss of (matrix @ x)[i] over all i.
 
-    `sweep` is the compiled pass, and `arrays` hold the loss's data, one number a row. Rows are
+    `arrays` hold the loss's data, one number a row, and `varying` of its scalars vary. Rows are
     taken in chunks that stay in the cache from the product to its transpose.
     """
 
     def __init__(
-        self, sweep: Callable[..., Any], dtype: Any, threads: int, matrix: Any, *arrays: Array
+        self, loss: Any, dtype: Any, threads: int, matrix: Any, *arrays: Array, varying: int = 0
     ) -> None:
-        self.sweep, self.dtype = sweep, dtype
+        self.loop, self.dtype = with_loss(linear_loop, loss), dtype
+        self.zeros = (0.0,) * (1 + varying)
         self.arrays = [np.ascontiguousarray(array, dtype) for array in arrays]
         rows, size = matrix.shape
         self.matrix: tuple[Array, Array | None, Array | None]
@@ -92,7 +110,7 @@ class LinearFit:
             starts, cost = np.arange(rows + 1) * size, 4
             self.matrix = np.ascontiguousarray(matrix, dtype), None, None
         self.length = 4 * int(np.clip(1024 * rows // max(int(starts[-1]), 1), 1, 64))
-        self.shares = [
+        self.parts = [
             (start, stop, np.empty(size, dtype), np.empty(self.length + 3, dtype))
             for start, stop in split_rows(starts, cost, threads)
         ]
@@ -103,16 +121,15 @@ class LinearFit:
     def gradient(self, x: Array, dx: Array, *scalars: Any) -> list[float]:
         """Fills the gradient. Returns the value, then its derivative in each varying scalar."""
         sums = self._pass(x, True, scalars)
-        dx[:] = sum((share[2] for share in self.shares[1:]), self.shares[0][2])
+        dx[:] = sum((part[2] for part in self.parts[1:]), self.parts[0][2])
         return sums
 
-    def _pass(self, x: Array, with_slopes: bool, scalars: Any) -> list[float]:
+    def _pass(self, x: Array, derive: bool, scalars: Any) -> list[float]:
         x = np.ascontiguousarray(x, self.dtype)
-        operands = (with_slopes, *self.arrays, *map(float, scalars))
+        operands = (*self.arrays, *map(float, scalars))
 
-        def task(share: tuple[int, int, Array, Array]) -> Any:
-            start, stop, dx, chunk = share
-            dx.fill(0)
-            return self.sweep(*self.matrix, x, dx, chunk, start, stop, self.length, *operands)
+        def task(part: tuple[int, int, Array, Array]) -> Any:
+            part[2].fill(0)
+            return self.loop(self.matrix, part, self.length, x, derive, operands, self.zeros)
 
-        return run_shares(task, self.shares)
+        return run_shares(task, self.parts)

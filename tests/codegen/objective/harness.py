@@ -3,8 +3,11 @@
 import importlib.util
 import os
 import sys
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
+from types import FunctionType
+from unittest import mock
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +18,7 @@ from bregsym.codegen.objective.emit import emit_objective
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
 from bregsym.pipeline.cache import digest
+from bregsym.runtime.objective import dense_fit, linear_fit, observed
 
 VARIABLES = {
     **dict.fromkeys(("U", "Z", "V", "W", "P", "Q"), "matrix"),
@@ -67,24 +71,40 @@ def compiled(problem):
     return module.Objective
 
 
-@cache
-def interpreted(problem):
-    """The generated class with its own loops left to Python, which saves compiling each."""
-    code, scope = emit_objective(problem, Names(problem)).code, {}
-    exec(imports(code), scope)
-    scope |= {
-        "jit": lambda function: function,
-        "fast": np.errstate(all="ignore"),
+def _with_loss(loop, loss):
+    """The runtime's loop in plain Python."""
+    plain = {
+        "entry_loss": loss,
+        "operands_at": lambda operands, k: [
+            np.float64(a[k] if np.ndim(a) else a) for a in operands
+        ],
+        "accumulated": lambda sums, results: np.add(sums, [results[0], *results[2:]]).tolist(),
         "zero_row": lambda matrix, _: np.zeros(matrix.shape[1]),
         "load_row": lambda matrix, index, _: matrix[index].copy(),
         "store_row": np.ndarray.__setitem__,
         "prefetch_row": lambda matrix, index, _: matrix[index],
-        "prefetch_entries": lambda entry, arrays: [array[entry] for array in arrays],
+        "prefetch_entries": lambda entry, arrays: None,
         "row_dot": np.dot,
         "row_axpy": lambda scale, x, y: scale * x + y,
     }
+    return np.errstate(all="ignore")(FunctionType(loop.__code__, loop.__globals__ | plain))
+
+
+@cache
+def interpreted(problem):
+    """The generated class with its loops left to Python, which saves compiling each."""
+    code, scope = emit_objective(problem, Names(problem)).code, {}
+    exec(imports(code), scope)
+    scope["jit"] = lambda function: function
     exec(code, scope)
-    return scope["Objective"]
+
+    def build(*arguments):
+        with ExitStack() as stack:
+            for module in (dense_fit, linear_fit, observed):
+                stack.enter_context(mock.patch.object(module, "with_loss", _with_loss))
+            return scope["Objective"](*arguments)
+
+    return build
 
 
 def draw_data(problem, sizes, rng, stored=False):

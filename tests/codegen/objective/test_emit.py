@@ -24,7 +24,9 @@ def section(problem):
         ("norm(U @ Z - A)**2", "SquaredFit"),
         ("mean((A - U @ Z) * (A - U @ Z)) / lam", "SquaredFit"),
         ("sum(rownorms(A - U @ Z)**2)", "SquaredFit"),
-        ("sum(U @ Z) - sum(N * log(U @ Z))", "DenseFit"),
+        ("sum(U @ Z) - sum(N * log(U @ Z))", "sparse_or_dense_fit"),
+        ("sum(N * log(N / (Z.T @ U.T).T) - N + U @ Z)", "sparse_or_dense_fit"),
+        ("sum(exp(U @ Z)) - trace(N.T @ U @ Z)", "DenseFit"),
         ("trace((M - U @ Z).T @ (M - U @ Z))", "ObservedFit"),
         ("norm(M.T - U @ V @ Z)", "ObservedFit"),
         ("sum(colsums((M - U @ Z)**2))", "ObservedFit"),
@@ -36,7 +38,7 @@ def section(problem):
 def test_any_spelling_is_one_fused_pass(smooth, kind):
     problem = problem_of(smooth)
     code = section(problem).code
-    assert code.count("Fit(") == code.count(f"{kind}(") == 1
+    assert code.lower().count("fit(") == code.count(f"{kind}(") == 1
     check(problem, interpreted(problem), 1, positive=True)
 
 
@@ -63,10 +65,9 @@ def test_any_name_is_the_users(names):
 
 def test_a_module_holds_only_what_it_needs():
     dense, incomplete = (source_of(Problem.load(name)) for name in ("mf", "completion"))
-    assert "class ObservedFit" in incomplete
-    assert "class ObservedFit" not in dense
+    assert "ObservedFit" in incomplete
+    assert "ObservedFit" not in dense
     assert "SquaredFit" not in incomplete
-    assert "bregsym" not in dense + incomplete
 
 
 def test_the_summary_gives_the_gradient():
@@ -83,11 +84,11 @@ def test_no_smooth_part():
 _SCRIPT = """
 import multiprocessing
 from numba.core import event
+from bregsym.runtime import threads
 from tests.codegen.objective.harness import *
 
 problem = Problem.load("completion")
-module = compiled(problem).value.__globals__
-module["LEAST_SHARE"] = 1
+threads.LEAST_SHARE = 1
 sizes = {"n1": 30, "n2": 10, "n3": 20}
 data = draw_data(problem, sizes, np.random.default_rng(0))
 objective = compiled(problem)(data, sizes, np.float64, 2)

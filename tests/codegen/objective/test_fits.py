@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse, special
 
+from bregsym.catalogue.problems import beta_divergence
 from bregsym.language.problem import Problem
 from bregsym.runtime import threads as shares
 from bregsym.runtime.objective.chain import Chain
@@ -69,10 +70,9 @@ def test_threads_agree_and_repeat(monkeypatch):
     rng = np.random.default_rng(0)
     A, mask = ratings(rng)
     U, Z = rng.normal(size=(40, 5)), rng.normal(size=(5, 30))
-    module = compiled(COMPLETION).value.__globals__
-    assert module["split_rows"](A.indptr, 24, 3) == [(0, 40)]
-    monkeypatch.setitem(module, "LEAST_SHARE", 1)
-    assert len(module["split_rows"](A.indptr, 24, 3)) == 3
+    assert shares.split_rows(A.indptr, 24, 3) == [(0, 40)]
+    monkeypatch.setattr(shares, "LEAST_SHARE", 1)
+    assert len(shares.split_rows(A.indptr, 24, 3)) == 3
     first, second = (factorized(COMPLETION, A, U, Z, threads=3) for _ in range(2))
     assert_close(first, second, 0)
     assert_close(first, from_residual(mask * (U @ Z - A), U, Z), 1e-14)
@@ -117,6 +117,9 @@ def test_gram_form_in_single_precision():
         "norm(U @ Z)**2 - 2 * sum(A * (U @ Z))",
         "norm(A - U @ Z - outer(x, ones(y)))",
         "sum(tanh(M - U @ Z) * (P @ Q))",
+        "sum(N * log(N / (U @ Z)**2) - N + (U @ Z)**2)",
+        "sum((U @ Z + s)**2 - N * tanh(U @ Z + s))",
+        "sum(N * log(1 + exp(-A * (U @ Z)))) + sum(P @ Q)",
         "sum(rownorms(M - U @ W @ Z)**4) + norm((M - U @ W @ Z) @ V)**2",
     ],
 )
@@ -138,7 +141,7 @@ def test_large_sparse_data_is_never_dense(smooth):
 @pytest.mark.parametrize("rows", [1, 6, 1003])
 @pytest.mark.parametrize("threads", [1, 2])
 def test_poisson_with_zero_counts(stored, rows, threads, monkeypatch):
-    monkeypatch.setitem(compiled(POISSON).value.__globals__, "LEAST_SHARE", 1)
+    monkeypatch.setattr(shares, "LEAST_SHARE", 1)
     rng = np.random.default_rng(rows)
     A, x = rng.random((rows, 9)) * (rng.random((rows, 9)) < 0.3), rng.random(9)
     A[1::5] = 0
@@ -150,6 +153,26 @@ def test_poisson_with_zero_counts(stored, rows, threads, monkeypatch):
     ratio = np.divide(b, A @ x, out=np.zeros(rows), where=b > 0)
     expected = (A @ x - special.xlogy(b, A @ x)).sum(), A.T @ (1 - ratio)
     assert_close((value, gradient), expected, 1e-13)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("beta", [0.5, 1, 1.5])
+def test_a_model_that_is_zero_where_the_counts_are(form, beta):
+    problem, rng = Problem(**beta_divergence(beta)), np.random.default_rng(0)
+    U, Z = rng.random((90, 3)), rng.random((3, 20))
+    A = rng.poisson(U @ Z) * 1.0
+    U[4], A[4] = 0, 0
+    value, gradient = factorized(problem, form(A), U, Z)
+    a, m = (np.delete(array, 4, 0) for array in (A, U @ Z))
+    if beta == 1:
+        assert value == pytest.approx(special.kl_div(a, m).sum(), rel=1e-13)
+        assert gradient[12:15] == pytest.approx(Z.sum(axis=1))
+    else:
+        terms = a**beta + (beta - 1) * m**beta - beta * a * m ** (beta - 1)
+        assert value == pytest.approx(terms.sum() / (beta * (beta - 1)), rel=1e-13)
+    if beta >= 1:
+        derivative = m ** (beta - 2) * (m - a)
+        assert gradient[270:] == pytest.approx((np.delete(U, 4, 0).T @ derivative).ravel())
 
 
 def test_a_row_of_zeros_where_the_loss_is_steep():

@@ -39,6 +39,8 @@ FORMULAS = [
     "sum(x - x + s) + nnz(x) * s + nrows(U) * ncols(U) * s + sum(s) + mean(t) + norm(s)**2",
     "2**70 * s / 10**21 + (10**30 + 1) / 10**30 * t + lam**s + sum(ones(x) * t)",
     "lam + size(x)",
+    "sum(lam * (U @ Z + s)**2 - N * tanh(U @ Z + s)) + sum(P @ Q)",
+    "sum(N * log(1 + exp(-A * (U @ Z)))) + sum(A * B * (P @ Q) + (A + B) * sin(P @ Q) - P @ Q)",
 ]
 
 
