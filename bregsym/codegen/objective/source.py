@@ -90,7 +90,7 @@ class Script:
         self.lines: list[str] = []
         self.spelled = dict(known)
         self.identifiers = {} if identifiers is None else identifiers
-        self.infix: set[Value] = set()
+        self._infix: set[Value] = set()
 
     def compute(self, outputs: Iterable[Value]) -> None:
         """Adds the lines after which `spelled` has each of `outputs`."""
@@ -119,7 +119,7 @@ class Script:
             self.lines.append(f"{self.identifier(value)} = {text}")
             text = self.identifier(value)
         elif value.op == "@" or (value.op == "map" and not (value.sparse or text.isdigit())):
-            self.infix.add(value)
+            self._infix.add(value)
         self.spelled[value] = text
 
     def identifier(self, value: Value, hint: str = "") -> str:
@@ -130,7 +130,7 @@ class Script:
         return self.identifiers[value]
 
     def bracketed(self, value: Value) -> str:
-        return f"({self.spelled[value]})" if value in self.infix else self.spelled[value]
+        return f"({self.spelled[value]})" if value in self._infix else self.spelled[value]
 
     def source(self, value: Value) -> str:
         if value.op == "map":

@@ -32,13 +32,14 @@ class _Formulas(Script):
         if value.op == "map":
             return self.entry(value, unguarded(value.detail), {})
         if value.op == "@" and value.shape[1:]:
-            return " @ ".join(map(self.bracketed, value.factors))
-        if value.op == "T" and value.args[0].op == "@":
-            flipped = [self.graph.flipped(factor) for factor in value.args[0].factors[::-1]]
-            self.compute(flipped)
-            self.infix.add(value)
-            return " @ ".join(map(self.bracketed, flipped))
+            self.compute(factors := self._factors(value))
+            return " @ ".join(map(self.bracketed, factors))
         return super().source(value).removeprefix("1 * ")
+
+    def _factors(self, value: Value) -> list[Value]:
+        if value.op == "T" and value.args[0].op == "@":
+            return [self.graph.flipped(factor) for factor in self._factors(value.args[0])[::-1]]
+        return [f for arg in value.args for f in self._factors(arg)] if value.op == "@" else [value]
 
     def identifier(self, value: Value, hint: str = "") -> str:
         return super().identifier(value, "D" if value.op in ("fill", "map") else hint)

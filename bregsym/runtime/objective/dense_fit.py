@@ -12,6 +12,16 @@ from bregsym.runtime.objective.loops import accumulated, entry_loss, operands_at
 from bregsym.runtime.objective.products import times_thin
 
 
+def chain_rule(derivatives: Array, factor: Array) -> Array:
+    """derivatives @ factor, where a 0 in the factor cancels an infinite derivative."""
+    with np.errstate(invalid="ignore"):
+        product = derivatives @ factor
+        if np.isnan(product).any() and (steep := np.isinf(derivatives)).any():
+            signs = np.where(steep, np.sign(derivatives), 0) @ factor
+            product = np.where(signs == 0, np.where(steep, 0, derivatives) @ factor, signs * np.inf)
+    return product
+
+
 class RowBlocks:
     """A sum over all entries of left @ right, a block of rows at a time.
 
@@ -46,8 +56,8 @@ class RowBlocks:
             parts = [densified(array[rows]).ravel() for array in self.arrays]
             sums.append(self.sweep(block.ravel(), *parts, *map(float, scalars)))
             if out:
-                out[0][rows] = block @ right.T
-                out[1][:] += left[rows].T @ block
+                out[0][rows] = chain_rule(block, right.T)
+                out[1][:] += chain_rule(block.T, left[rows]).T
         return [sum(parts) for parts in zip(*sums, strict=True)]
 
 

@@ -170,9 +170,8 @@ def test_a_model_that_is_zero_where_the_counts_are(form, beta):
     else:
         terms = a**beta + (beta - 1) * m**beta - beta * a * m ** (beta - 1)
         assert value == pytest.approx(terms.sum() / (beta * (beta - 1)), rel=1e-13)
-    if beta >= 1:
-        derivative = m ** (beta - 2) * (m - a)
-        assert gradient[270:] == pytest.approx((np.delete(U, 4, 0).T @ derivative).ravel())
+    derivative = m ** (beta - 2) * (m - a)
+    assert gradient[270:] == pytest.approx((np.delete(U, 4, 0).T @ derivative).ravel())
 
 
 def test_a_row_of_zeros_where_the_loss_is_steep():
