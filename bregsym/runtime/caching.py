@@ -49,6 +49,11 @@ def _source_hash(path: Path) -> str:
     return hashlib.sha256(text + "".join(imported).encode()).hexdigest()
 
 
+def _log(action: str, path: Path) -> None:
+    if config.DEBUG_CACHE:
+        print(f"[cache] data {action} {path}")
+
+
 class MachineCode(caching.NullCache):
     """One file for each signature of a function. A damaged file is compiled and written again."""
 
@@ -58,12 +63,13 @@ class MachineCode(caching.NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            content = self._path(signature, context.codegen()).read_bytes()
+            content = (path := self._path(signature, context.codegen())).read_bytes()
         except OSError:
             return None
         if content[:32] != hashlib.sha256(content[32:]).digest():
             return None
         context.refresh()
+        _log("loaded from", path)
         return compiler.CompileResult._rebuild(context, *pickle.loads(content[32:]))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -74,6 +80,7 @@ class MachineCode(caching.NullCache):
         with suppress(OSError):  # A full disk costs a later process time, and this one nothing.
             path = self._path(signature, compiled.codegen)
             write_atomically(path, hashlib.sha256(content).digest() + content)
+            _log("saved to", path)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         tools = (sys.version, numba.__version__, np.__version__, config.BOUNDSCHECK, config.OPT)
