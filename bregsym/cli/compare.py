@@ -12,7 +12,8 @@ from bregsym.language.problem import Problem
 from bregsym.reports.terminal import err, out, print_json, printable
 
 if TYPE_CHECKING:
-    from bregsym.experiments.compare.comparison import Comparison, Outcome
+    from bregsym.experiments.compare.comparison import Comparison
+    from bregsym.experiments.compare.outcomes import Outcome
 
 _EXITS = {"failed": 4, "interrupted": 130}
 

@@ -23,7 +23,6 @@ def command(
 
     from bregsym import derive, generate, solve, verify
     from bregsym.experiments import digits
-    from bregsym.reports.run import summary
     from bregsym.reports.verdict import rows
 
     if plot.suffix.lower() != ".png":
@@ -49,7 +48,7 @@ def command(
     fields(
         {
             "data": f"{len(guess)} digits with {digits.HIDDEN_SHARE:.0%} of the pixels hidden",
-            **summary(result),
+            **result.summary(),
             "test RMSE": f"{data.error(guess):.3f}; pixel means give {data.error(means):.3f}",
             "plot": plot,
         }

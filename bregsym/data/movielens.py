@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bregsym.errors import InputError
 from bregsym.files import replacing
-from bregsym.pipeline import cache
+from bregsym.folders import cache_folder
 
 URL = "https://files.grouplens.org/datasets/movielens/"
 TERMS = (
@@ -52,7 +52,7 @@ def fetch(name: str) -> Path:
 def _archive(name: str, dataset: Dataset) -> Path:
     import pooch
 
-    url, path = URL + dataset.archive, cache.folder("datasets") / dataset.archive
+    url, path = URL + dataset.archive, cache_folder("datasets") / dataset.archive
     try:
         downloader = pooch.HTTPDownloader(timeout=30)
         pooch.retrieve(url, f"md5:{dataset.md5}", path.name, path.parent, downloader=downloader)

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from bregsym.files import replacing
-from bregsym.reports.run import plot_history
 from bregsym.solvers.contract import Array
 from bregsym.solvers.result import Result
 
@@ -50,6 +49,6 @@ class Digits:
             for axes, image in zip(row, images, strict=False):
                 axes.imshow(image.reshape(8, 8), cmap=colours, vmin=0, vmax=16)
         pictures.suptitle("Hidden pixels (orange) and their completion")
-        plot_history(result, curve.subplots())
+        result.plot(curve.subplots())
         with replacing(path) as stream:
             figure.savefig(stream, format="png", dpi=110, metadata={"Software": MARK})

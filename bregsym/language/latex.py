@@ -2,13 +2,9 @@
 
 import re
 import unicodedata
-from typing import TYPE_CHECKING
 
 from bregsym.language.operations import COMPARISONS, operation
 from bregsym.language.tree import PRECEDENCE, Node
-
-if TYPE_CHECKING:
-    from bregsym.language.problem import Problem
 
 _GREEK = re.compile(
     "alpha|beta|[gG]amma|[dD]elta|epsilon|zeta|eta|[tT]heta|iota|kappa|[lL]ambda|mu|nu|[xX]i|[pP]i"
@@ -110,21 +106,3 @@ def _call(node: Node, args: list[str]) -> str:
     if template := operation(node.op).latex:
         return template.replace("#", joined if len(args) == 1 else f"({joined})")
     return f"\\operatorname{{{node.op.removesuffix('imum')}}}\\left({joined}\\right)"
-
-
-def problem_latex(problem: "Problem") -> str:
-    """The problem as an `aligned` block, for math mode."""
-    terms = [latex(tree) for tree in (problem.smooth, problem.regularizer) if tree]
-    kernel = r"\text{anchored}" if problem.derives_kernel else r"\text{auto}"
-    rows = {
-        "minimize": " + ".join(terms),
-        "over": ", ".join(map(name_latex, problem.variables)),
-        "subject to": r",\quad ".join(map(latex, problem.constraints)),
-        "kernel": latex(problem.kernel) if problem.kernel else kernel,
-        "update": f"\\text{{{problem.update}}}" if problem.update_given else "",
-        "domain": r",\quad ".join(map(latex, problem.domain)),
-        "data": r",\ ".join(f"{name_latex(n)}\\text{{ ({k})}}" for n, k in problem.data.items()),
-        "assuming": r",\quad ".join(map(latex, problem.assume)),
-    }
-    body = r" \\ ".join(f"&\\text{{{label}}} && {row}" for label, row in rows.items() if row)
-    return f"\\begin{{aligned}} {body} \\end{{aligned}}"

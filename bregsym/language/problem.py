@@ -11,6 +11,7 @@ from bregsym.catalogue import problems
 from bregsym.errors import InputError
 from bregsym.language import declarations, limits
 from bregsym.language.declarations import Declaration
+from bregsym.language.latex import latex, name_latex
 from bregsym.language.parser import parse_conditions, parse_formula
 from bregsym.language.shapes import Inference, not_scalar
 from bregsym.language.source import Source, suggestion
@@ -216,9 +217,20 @@ class Problem:
         return f"Problem({', '.join(f'{key}={value!r}' for key, value in self.to_dict().items())})"
 
     def _repr_latex_(self) -> str:
-        from bregsym.language.latex import problem_latex
-
-        return f"$${problem_latex(self)}$$"
+        terms = [latex(tree) for tree in (self.smooth, self.regularizer) if tree]
+        kernel = r"\text{anchored}" if self.derives_kernel else r"\text{auto}"
+        rows = {
+            "minimize": " + ".join(terms),
+            "over": ", ".join(map(name_latex, self.variables)),
+            "subject to": r",\quad ".join(map(latex, self.constraints)),
+            "kernel": latex(self.kernel) if self.kernel else kernel,
+            "update": f"\\text{{{self.update}}}" if self.update_given else "",
+            "domain": r",\quad ".join(map(latex, self.domain)),
+            "data": r",\ ".join(f"{name_latex(n)}\\text{{ ({k})}}" for n, k in self.data.items()),
+            "assuming": r",\quad ".join(map(latex, self.assume)),
+        }
+        body = r" \\ ".join(f"&\\text{{{label}}} && {row}" for label, row in rows.items() if row)
+        return f"$$\\begin{{aligned}} {body} \\end{{aligned}}$$"
 
 
 ProblemLike = Problem | str | PathLike[str]

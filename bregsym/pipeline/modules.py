@@ -4,6 +4,7 @@ import sys
 import threading
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from bregsym.codegen.seal import is_pristine
 from bregsym.files import write_atomically
@@ -34,11 +35,20 @@ def install(source: str) -> ModuleType:
     return sys.modules[name]
 
 
+class _Generated(ModuleType):
+    """A module that is pickled as its source, so that a solver can go to another process."""
+
+    __source__: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return install, (self.__source__,)
+
+
 def _import(name: str, path: Path, source: str) -> None:
     from bregsym.runtime.caching import keep_compiled
 
-    module = ModuleType(name)
-    module.__file__ = str(path)
+    module = _Generated(name)
+    module.__file__, module.__source__ = str(path), source
     sys.modules[name] = module  # Numba finds the module of cached code by name.
     try:
         exec(compile(source, path, "exec"), vars(module))

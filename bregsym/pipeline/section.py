@@ -1,6 +1,5 @@
 """f and its Bregman bounds along one line, in floating point, for a plot."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,34 +15,13 @@ from bregsym.prover.witness.curves import resting, witness
 from bregsym.prover.witness.floats import Floats
 from bregsym.prover.witness.landscape import OUTSIDE, Landscape
 from bregsym.prover.witness.starts import layouts, starts
+from bregsym.reports.proofs.description import describe, tables
 from bregsym.reports.proofs.witness import ENTRIES
-from bregsym.reports.witness import describe, tables
+from bregsym.reports.verdict_plot import Section
 
 EXAMPLE = 10.0
 """The constant that is drawn where none exists."""
 _GRID = np.linspace(-1, 1, 600)
-
-
-@dataclass(frozen=True)
-class Section:
-    """Values at `point + steps * direction`, and NaN outside the domain.
-
-    `smooth` and `kernel` are the Bregman distances from the point, and `tangent` is f less its own.
-    """
-
-    witness: dict[str, Any]
-    t: float | None
-    steps: Array
-    tangent: Array
-    smooth: Array
-    kernel: Array
-    constants: dict[Side, float]
-
-    def failing(self, side: Side) -> Array:
-        excess = (self.smooth if side == "upper" else -self.smooth) - self.constants[
-            side
-        ] * self.kernel
-        return excess > 1e-13 * (abs(self.tangent) + abs(self.smooth))
 
 
 def section(known: Certificate) -> Section | None:

@@ -7,7 +7,7 @@ from bregsym.checker.claim import Side
 from bregsym.language.tree import Node
 from bregsym.reports.kernel import guarantees, kernel_rows, properties
 from bregsym.reports.majorants import index_notation
-from bregsym.reports.witness import describe, spell, tables
+from bregsym.reports.proofs.description import describe, spell, tables
 
 _INEQUALITIES = {"upper": "D_f <= L D_h", "lower": "-L D_h <= D_f", "both": "|D_f| <= L D_h"}
 _UPDATES = {

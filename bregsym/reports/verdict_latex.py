@@ -1,12 +1,11 @@
 """A verdict as mathematics: for a notebook, and as a document with its proofs."""
 
-from importlib import import_module
-
 from bregsym.checker.certificate import Certificate, Fact
-from bregsym.checker.claim import Claim, Proof, Side
+from bregsym.checker.claim import Claim, Side
 from bregsym.language.latex import latex, name_latex, text_latex
 from bregsym.reports.kernel import kernel_rows
 from bregsym.reports.kernel_latex import kernel_section
+from bregsym.reports.proofs.rules import explain
 from bregsym.reports.proofs.witness import witness_rows
 from bregsym.reports.verdict import is_best
 
@@ -85,10 +84,6 @@ def document(known: Certificate, reason: str | None = None, title: str = "") -> 
         "\\end{document}\n",
     ]
     return "\n\n".join(parts)
-
-
-def explain(claim: Claim, proof: Proof) -> str:
-    return import_module(f"bregsym.reports.proofs.{proof['rule']}").explain(claim, proof)
 
 
 def aligned(rows: list[tuple[str, str]]) -> str:

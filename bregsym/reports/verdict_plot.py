@@ -1,18 +1,18 @@
 """f between its Bregman bounds along a line, or its failure to stay there."""
 
 import textwrap
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from bregsym.checker.certificate import Certificate
+from bregsym.checker.claim import Side
+from bregsym.checker.witness.jets import Array
 from bregsym.errors import InputError
 from bregsym.files import replacing
-from bregsym.reports.witness import spell, tables
-
-if TYPE_CHECKING:
-    from bregsym.pipeline.section import Section
+from bregsym.reports.proofs.description import spell, tables
 
 MARK = "Drawn by bregsym verify --plot"
 _METADATA: dict[str, dict[str, Any]] = {
@@ -23,12 +23,34 @@ _METADATA: dict[str, dict[str, Any]] = {
 _COLOURS = {"upper": "C0", "lower": "C2"}
 
 
+@dataclass(frozen=True)
+class Section:
+    """Values at `point + steps * direction`, and NaN outside the domain.
+
+    `smooth` and `kernel` are the Bregman distances from the point, and `tangent` is f less its own.
+    """
+
+    witness: dict[str, Any]
+    t: float | None
+    steps: Array
+    tangent: Array
+    smooth: Array
+    kernel: Array
+    constants: dict[Side, float]
+
+    def failing(self, side: Side) -> Array:
+        excess = (self.smooth if side == "upper" else -self.smooth) - self.constants[
+            side
+        ] * self.kernel
+        return excess > 1e-13 * (abs(self.tangent) + abs(self.smooth))
+
+
 def check_format(path: Path) -> None:
     if path.suffix.lower() not in _METADATA:
         raise InputError(f"{path}: the name of a plot ends in one of {', '.join(_METADATA)}.")
 
 
-def draw(known: Certificate, section: "Section", verdict: str) -> Any:
+def draw(known: Certificate, section: Section, verdict: str) -> Any:
     """A figure. Its second panel shows D_f / D_h, where a failure by 0.1% can still be seen."""
     from matplotlib.figure import Figure
 
@@ -67,14 +89,14 @@ def save(figure: Any, path: Path) -> None:
         figure.savefig(stream, format=suffix[1:], dpi=120, metadata=_METADATA[suffix])
 
 
-def _shade(axes: Any, section: "Section", side: Any, **style: Any) -> None:
+def _shade(axes: Any, section: Section, side: Any, **style: Any) -> None:
     where, span = section.failing(side), axes.get_xaxis_transform()
     axes.fill_between(
         section.steps, 0, 1, where=where, transform=span, fc="C3", alpha=0.15, **style
     )
 
 
-def _title(known: Certificate, section: "Section", verdict: str) -> str:
+def _title(known: Certificate, section: Section, verdict: str) -> str:
     statement, shown = known.statement, section.witness
     places = [
         f"{part} " + ", ".join(f"{name} = {spell(value)}" for name, value in values.items())

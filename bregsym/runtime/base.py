@@ -12,7 +12,13 @@ Array = np.ndarray[Any, Any]
 # Division gives inf or NaN as in NumPy. `fast` may also reorder sums and fuse multiplications, so
 # that loops vectorize; unlike full fastmath it lets NaN and inf through.
 jit = njit(cache=True, error_model="numpy", nogil=True)
-fast = njit(cache=True, error_model="numpy", nogil=True, fastmath={"reassoc", "contract"})
+fast = njit(
+    cache=True,
+    error_model="numpy",
+    nogil=True,
+    fastmath={"reassoc", "contract"},
+    no_cfunc_wrapper=True,
+)
 # For a function that only compiled code calls. It becomes part of its callers.
 inline = njit(
     cache=False,

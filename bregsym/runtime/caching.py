@@ -22,7 +22,7 @@ from numba.core import caching, compiler, config, serialize
 from bregsym.files import write_atomically
 from bregsym.folders import cache_folder, is_writable
 
-_IMPORT = re.compile(rb"^from bregsym\.runtime\.([\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(rb"^from bregsym\.((?:runtime|solvers)\.[\w.]+) import", re.MULTILINE)
 
 
 def njit(cache: bool, **options: Any) -> Callable[[Any], Any]:
@@ -42,10 +42,11 @@ def keep_compiled(function: Any) -> Any:
 
 @cache
 def _source_hash(path: Path) -> str:
-    """A hash of a file, and of all the files of the runtime that it imports, directly or not."""
+    """A hash of a file, and of the files with compiled code that it imports, directly or not."""
     text = path.read_bytes()
     names = [name.decode().replace(".", "/") for name in _IMPORT.findall(text)]
-    imported = [_source_hash(Path(__file__).parent / f"{name}.py") for name in names]
+    files = [Path(__file__).parents[1] / f"{name}.py" for name in names]
+    imported = [_source_hash(file) for file in files if file.is_file()]
     return hashlib.sha256(text + "".join(imported).encode()).hexdigest()
 
 

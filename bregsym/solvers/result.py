@@ -1,12 +1,14 @@
 """What a run gives back."""
 
 from dataclasses import dataclass, field
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bregsym.errors import InputError
+from bregsym.solvers.plot import plot_history
 
 if TYPE_CHECKING:
     from bregsym.solvers.inputs.sizes import Layout
@@ -64,20 +66,42 @@ class Result:
             for name, value in {**summary, "advice": self.advice}.items()
         }
 
+    def summary(self) -> dict[str, str]:
+        """The facts of a run, in words."""
+        constant = "" if self.L is None else f", L = {self.L:.6g}"
+        return {
+            "status": f"{self.status}. {self.advice}",
+            "method": self.method,
+            "kernel": self.kernel,
+            "update": self.update,
+            "proved": f"yes{constant}"
+            if self.proved
+            else "no: no certificate stands behind this run",
+            "iterations": f"{self.iterations} in {self.seconds:.3g} s",
+            "objective": f"{self.objective:.10g}",
+            "stationarity": f"{self.stationarity:.2e}",
+        }
+
     def plot(self, ax: Any = None) -> Any:
         """Draws the history with Matplotlib, on `ax` if it is given."""
-        from bregsym.reports.run import plot_history
-
-        return plot_history(self, ax)
+        title = " ".join(str(self.problem.get("title", "")).split())[:70]
+        outcome = f"{self.method}: {self.status} after {self.iterations} iterations"
+        return plot_history(self.history, f"{title}\n{outcome}".strip(), ax)
 
     def __repr__(self) -> str:
         names = ("status", "method", "iterations", "objective", "stationarity", "proved")
         return f"Result({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
     def _repr_html_(self) -> str:
-        from bregsym.reports.run import result_html
-
-        return result_html(self)
+        shapes = (
+            f"{name} ({' x '.join(map(str, x.shape)) or 'scalar'})" for name, x in self.x.items()
+        )
+        cell = ' style="text-align: left"'
+        rows = (
+            f"<tr><th{cell}>{escape(label)}</th><td{cell}>{escape(text)}</td></tr>"
+            for label, text in {**self.summary(), "blocks": ", ".join(shapes)}.items()
+        )
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
 
 
 @dataclass(slots=True)

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-import bregsym
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.solvers.contract import Array
@@ -85,10 +84,6 @@ class Solver:
         if missing := [name for name in self.problem.variables if name not in blocks]:
             raise InputError(f"{key}: give a value for {', '.join(missing)}.")
         return blocks
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Modules cannot be pickled, so another process loads the file that this one ran."""
-        return bregsym.load_solver, (self.module.__file__,)
 
     def __repr__(self) -> str:
         return f"Solver({str(self.path)!r})"

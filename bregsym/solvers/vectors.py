@@ -1,35 +1,14 @@
 """Fused loops over points. They allocate nothing, and add up in float64."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
-from pickle import UnpicklingError
-from typing import Any
 
 import numpy as np
-from numba import njit
-from numba.core.caching import FunctionCache
 
+from bregsym.runtime.base import fast
 from bregsym.solvers.contract import Array
 from bregsym.solvers.threads import shared
 
-
-class _Cache(FunctionCache):
-    """Numba's disk cache, which compiles again where Numba would fail on a file cut short."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            return super().load_overload(sig, target_context)
-        except (EOFError, UnpicklingError):
-            return self.flush()
-
-
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compiles with sums that may be reordered, so that they vectorize. NaN still gets through."""
-    result: Any = njit(error_model="numpy", nogil=True, fastmath={"reassoc", "contract"})(function)
-    with suppress(RuntimeError):  # Neither the package's folder nor the user's cache is writable.
-        result._cache = _Cache(function)
-    return result
+compiled = fast
 
 
 @compiled

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from bregsym.errors import InputError
-from bregsym.language.latex import latex, problem_latex
+from bregsym.language.latex import latex
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
 
@@ -71,6 +71,6 @@ def test_values_at_an_anchor(store):
 
 def test_latex():
     assert latex(PLAIN.parse("at(U) @ Z")) == r"\overline{U} Z"
-    text = problem_latex(PLAIN.replace(kernel="anchored", update="blocks"))
+    text = PLAIN.replace(kernel="anchored", update="blocks")._repr_latex_()
     assert r"\text{anchored}" in text
     assert r"\text{blocks}" in text

@@ -2,7 +2,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bregsym.language.problem import Problem
-from bregsym.reports.run import history_png, plot_history, result_html
+from bregsym.reports.run import history_png
 from tests.data.results import made_up
 
 PROBLEM = Problem(title=r"50% of $\nonsense{$", variables={"x": "vector"})
@@ -11,7 +11,7 @@ PROBLEM = Problem(title=r"50% of $\nonsense{$", variables={"x": "vector"})
 def test_the_plot_draws_the_history_on_the_given_axes():
     result, ax = made_up(PROBLEM, {"x": np.ones(2)}), Figure().subplots()
     result.history["objective"] = np.array([1.0, -100])
-    assert plot_history(result, ax) is ax
+    assert result.plot(ax) is ax
     assert ax.lines[0].get_ydata().tolist() == [1, -100] and ax.get_yscale() == "linear"
 
 
@@ -25,4 +25,4 @@ def test_a_title_stays_text_and_a_failed_run_is_drawn(tmp_path):
 def test_html_is_escaped():
     result = made_up(PROBLEM, {"x": np.ones(2)})
     result.notes.append("<script>")
-    assert "&lt;script&gt;" in result_html(result) and "x (2)" in result_html(result)
+    assert "&lt;script&gt;" in result._repr_html_() and "x (2)" in result._repr_html_()

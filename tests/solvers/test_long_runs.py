@@ -1,15 +1,12 @@
-import importlib.util
 import multiprocessing
 import signal
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from bregsym import InputError, solve
 from bregsym.solvers.methods.registry import METHODS
-from bregsym.solvers.vectors import compiled
 from tests.solvers.cases import CASES, grid
 
 CASE = CASES["planted"]
@@ -178,16 +175,3 @@ def test_a_checkpoint_that_can_no_longer_be_written_does_not_end_the_run(tmp_pat
     result = CASE.solve(checkpoint=folder / "run", callback=remove, max_iter=3)
     assert (result.status, result.iterations) == ("max_iter", 3)
     assert "cannot be written" in result.advice
-
-
-def test_compiled_code_that_was_cut_short_is_compiled_again(tmp_path):
-    (tmp_path / "loop.py").write_text("def double(x):\n    return 2 * x\n")
-    spec = importlib.util.spec_from_file_location("loop", tmp_path / "loop.py")
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    first = compiled(module.double)
-    assert first(1) == 2
-    files = list(Path(first.stats.cache_path).glob("*.nb?"))
-    assert files
-    for file in files:
-        file.write_bytes(file.read_bytes()[:40])
-    assert compiled(module.double)(2) == 4

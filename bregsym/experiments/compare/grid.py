@@ -9,7 +9,7 @@ from typing import Any
 from bregsym.catalogue import kernels as catalogue
 from bregsym.data.prediction import Holdout, Predictor
 from bregsym.errors import InputError
-from bregsym.experiments.compare.comparison import Case
+from bregsym.experiments.compare.outcomes import Case
 from bregsym.experiments.compare.trial import Trial
 from bregsym.language.problem import Problem
 from bregsym.pipeline.plan import Plan, plan_run

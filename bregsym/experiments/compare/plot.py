@@ -1,14 +1,12 @@
 """The plot of a comparison: objective and test error, against iterations and against time."""
 
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from bregsym.experiments.compare.outcomes import Outcome, Outcomes
 from bregsym.reports.terminal import printable
-
-if TYPE_CHECKING:
-    from bregsym.experiments.compare.comparison import Comparison, Outcome
 
 MARK = "bregsym compare"
 _COLOURS = (*(f"C{n}" for n in (0, 3, 2, 1, 4, 9, 6, 5, 8, 7)), "black", "navy", "gold", "teal")
@@ -16,7 +14,7 @@ _MARKERS = "osD^vPX*<>h"
 _DASHES = ("-", "--", ":", "-.")
 
 
-def draw(comparison: "Comparison", setting: str, figure: Any) -> Any:
+def draw(comparison: Outcomes, setting: str, figure: Any) -> Any:
     """Draws the runs with these weights. A method has a colour, and a kernel a kind of line."""
     runs = [run for run in comparison.groups()[setting] if run.history]
     best, fall = comparison.lowest(setting)
@@ -51,7 +49,7 @@ def draw(comparison: "Comparison", setting: str, figure: Any) -> Any:
     return figure
 
 
-def comparison_png(comparison: "Comparison", setting: str) -> bytes:
+def comparison_png(comparison: Outcomes, setting: str) -> bytes:
     """A PNG with a palette, at a third of the size, with no window and no global state."""
     from matplotlib.figure import Figure
     from PIL import Image, PngImagePlugin
@@ -75,7 +73,7 @@ def _label_times(axes: Any) -> None:
     axes.xaxis.set_minor_formatter(ticker.NullFormatter())
 
 
-def _style(comparison: "Comparison", run: "Outcome") -> dict[str, Any]:
+def _style(comparison: Outcomes, run: Outcome) -> dict[str, Any]:
     """The marker stands at a curve's end, and tells apart colours that are alike."""
     cases = [other.case for other in comparison.runs]
     method = list(dict.fromkeys(case.method for case in cases)).index(run.case.method)
@@ -92,14 +90,14 @@ def _style(comparison: "Comparison", run: "Outcome") -> dict[str, Any]:
     }
 
 
-def _floor(runs: list["Outcome"], best: float, fall: float) -> float:
+def _floor(runs: list[Outcome], best: float, fall: float) -> float:
     """Where the logarithmic axis ends: under the runner-up. The lowest run leaves it there."""
     excess = sorted(run.history["objective"].min() - best for run in runs if run.final("objective"))
     runner_up = excess[1] if len(excess) > 1 else 0.0
     return float(np.clip(runner_up / 10, 1e-9 * fall, 1e-4 * fall)) if fall > 0 else 1.0
 
 
-def _near_the_ends(runs: list["Outcome"]) -> tuple[float, float] | None:
+def _near_the_ends(runs: list[Outcome]) -> tuple[float, float] | None:
     """Limits that spread the errors at which most runs end. Those at the start are far larger."""
     errors = np.concatenate([run.history["test_rmse"] for run in runs])
     ends = [end for run in runs if (end := run.final("test_rmse")) is not None]

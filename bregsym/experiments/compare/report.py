@@ -4,16 +4,14 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bregsym.data.csvfiles import guarded, write_rows
 from bregsym.errors import InputError
+from bregsym.experiments.compare.outcomes import Case, Outcomes
 from bregsym.experiments.compare.plot import MARK, comparison_png
 from bregsym.files import check_target, replacing_together
 from bregsym.reports.terminal import printable
-
-if TYPE_CHECKING:
-    from bregsym.experiments.compare.comparison import Case, Comparison
 
 _CURVES = ("objective", "stationarity", "seconds", "test_rmse")
 _MARKS = {
@@ -30,7 +28,7 @@ _FIGURES = {
 }
 
 
-def table(comparison: "Comparison") -> tuple[list[list[str]], int]:
+def table(comparison: Outcomes) -> tuple[list[list[str]], int]:
     """A header and a row for each run, and how many columns hold words and not figures."""
     rows = comparison.rows()
     cases = [run.case for runs in comparison.groups().values() for run in runs]
@@ -51,7 +49,7 @@ def table(comparison: "Comparison") -> tuple[list[list[str]], int]:
     return [list(columns), *map(list, zip(*columns.values(), strict=True))], words
 
 
-def as_text(comparison: "Comparison") -> str:
+def as_text(comparison: Outcomes) -> str:
     rows, words = table(comparison)
     rows = [[printable(" ".join(cell.split())) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -78,7 +76,7 @@ def check_reports(folder: Path) -> list[Path]:
     return list(marks)
 
 
-def save_reports(comparison: "Comparison", folder: Path) -> None:
+def save_reports(comparison: Outcomes, folder: Path) -> None:
     """Writes runs.csv, history.csv, and a plot for each set of weights, in place of older ones."""
     old, settings = check_reports(folder), list(comparison.groups())
     plots = [f"comparison-{number + 1}.png" for number in range(len(settings))]
@@ -94,7 +92,7 @@ def save_reports(comparison: "Comparison", folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _runs(comparison: "Comparison") -> Iterator[Sequence[object]]:
+def _runs(comparison: Outcomes) -> Iterator[Sequence[object]]:
     rows = [
         {key: value for name, cell in row.items() for key, value in _spread(name, cell).items()}
         for row in comparison.rows()
@@ -103,7 +101,7 @@ def _runs(comparison: "Comparison") -> Iterator[Sequence[object]]:
     yield from (list(row.values()) for row in rows)
 
 
-def _history(comparison: "Comparison") -> Iterator[Sequence[object]]:
+def _history(comparison: Outcomes) -> Iterator[Sequence[object]]:
     yield [*_naming(comparison.runs[0].case), "iteration", *_CURVES]
     for run in (run for run in comparison.runs if run.history):
         naming = list(_naming(run.case).values())
@@ -112,7 +110,7 @@ def _history(comparison: "Comparison") -> Iterator[Sequence[object]]:
             yield [*naming, iteration, *(None if math.isnan(value) else value for value in values)]
 
 
-def _naming(case: "Case") -> dict[str, Any]:
+def _naming(case: Case) -> dict[str, Any]:
     weights = _spread("weights", case.weights)
     return {
         "method": case.method,

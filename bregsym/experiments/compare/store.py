@@ -10,7 +10,7 @@ import numpy as np
 
 from bregsym.data.prediction import Holdout, Predictor
 from bregsym.errors import InputError
-from bregsym.experiments.compare.comparison import CURVES, Case, Outcome
+from bregsym.experiments.compare.outcomes import CURVES, Case, Outcome
 from bregsym.experiments.compare.report import check_reports
 from bregsym.experiments.compare.trial import Trial
 from bregsym.files import check_target, write_atomically

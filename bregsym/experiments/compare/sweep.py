@@ -15,7 +15,8 @@ from bregsym.data.prediction import Holdout, Predictor, hold_out, model_of, targ
 from bregsym.data.table import Table
 from bregsym.errors import InputError
 from bregsym.experiments.compare import grid, store
-from bregsym.experiments.compare.comparison import Comparison, Outcome
+from bregsym.experiments.compare.comparison import Comparison
+from bregsym.experiments.compare.outcomes import Outcome
 from bregsym.experiments.compare.trial import Trial
 from bregsym.experiments.compare.workers import Workers, start_workers
 from bregsym.experiments.completion import centre

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bregsym.data.prediction import Holdout, Predictor
-from bregsym.experiments.compare.comparison import Case, Outcome
+from bregsym.experiments.compare.outcomes import Case, Outcome
 from bregsym.language.problem import Problem
 from bregsym.pipeline.solve import solve
 from bregsym.solvers.result import Result, Snapshot

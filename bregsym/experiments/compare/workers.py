@@ -15,7 +15,7 @@ import joblib
 import psutil
 
 from bregsym.experiments.compare import cluster
-from bregsym.experiments.compare.comparison import Outcome
+from bregsym.experiments.compare.outcomes import Outcome
 from bregsym.experiments.compare.trial import Trial, run_trial
 from bregsym.solvers.inputs.sizes import whole
 

@@ -3,7 +3,7 @@
 from bregsym.checker.anchored.written import Move
 from bregsym.checker.claim import Claim, Proof
 from bregsym.language.latex import latex, name_latex
-from bregsym.reports import verdict_latex
+from bregsym.reports.proofs import rules
 from bregsym.reports.proofs.majorants import explain_majorants
 
 _LIFTINGS = {
@@ -55,7 +55,7 @@ def _move(move: Move) -> list[str]:
         assert fixed.problem.smooth and fixed.problem.kernel
         formulas = rf"f = {latex(fixed.problem.smooth)}, \qquad h = {latex(fixed.problem.kernel)}"
         lead = "With the anchor and any other blocks as data, it is enough to prove the claim for"
-        return [*parts, rf"{lead} \[{formulas}.\]", verdict_latex.explain(fixed, proof["proof"])]
+        return [*parts, rf"{lead} \[{formulas}.\]", rules.explain(fixed, proof["proof"])]
     if proof["lemma"] != "terms":
         return [*parts, _TANGENT if proof["lemma"] == "tangent" else _RADIAL]
     for k, lifting in enumerate(proof.get("liftings", ()), 1):

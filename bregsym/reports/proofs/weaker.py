@@ -3,7 +3,7 @@
 from bregsym.checker.claim import Claim, Proof
 from bregsym.checker.weaker import stronger
 from bregsym.language.latex import latex
-from bregsym.reports import verdict_latex
+from bregsym.reports.proofs import rules
 
 
 def explain(claim: Claim, proof: Proof) -> str:
@@ -12,5 +12,5 @@ def explain(claim: Claim, proof: Proof) -> str:
     return (
         r"The kernel is convex by the rules of composition, so $D_h \ge 0$, and it is enough to "
         f"prove the smaller constant ${latex(start.constant)}$.\n\n"
-        f"{verdict_latex.explain(start, inner)}"
+        f"{rules.explain(start, inner)}"
     )

@@ -10,7 +10,7 @@ from bregsym.checker.witness.rule import Curvatures, measure
 from bregsym.checker.witness.series import PRECISION, Series
 from bregsym.language.latex import latex, name_latex, text_latex
 from bregsym.language.problem import Problem
-from bregsym.reports.witness import describe, tables
+from bregsym.reports.proofs.description import describe, tables
 
 ENTRIES = Problem(variables={"t": "scalar"})
 """Reads the entries of a witness."""

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bregsym.experiments.compare.comparison import Case, Comparison, Outcome
+from bregsym.experiments.compare.comparison import Comparison
+from bregsym.experiments.compare.outcomes import Case, Outcome
 from bregsym.experiments.compare.plot import draw
 
 LABEL = '=$\\bad{$ "a",\n[red]\x1b'

@@ -8,7 +8,7 @@ import pytest
 from distributed import Client, KilledWorker, LocalCluster
 
 from bregsym.experiments.compare import workers
-from bregsym.experiments.compare.comparison import Outcome
+from bregsym.experiments.compare.outcomes import Outcome
 from tests.experiments.compare.tools import curves, sweep
 
 
