@@ -5,7 +5,7 @@ wherever the formulas behind them are defined. Equal values may still have diffe
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from itertools import count, groupby, islice, permutations, product
@@ -38,9 +38,9 @@ def number(value: Fraction | int) -> Form:
 
 
 def add(*forms: Form) -> Form:
-    total: Form = defaultdict(Fraction)
+    total: Form = {}
     for monomial, coefficient in (item for form in forms for item in form.items()):
-        total[monomial] += coefficient
+        total[monomial] = total[monomial] + coefficient if monomial in total else coefficient
     return {monomial: coefficient for monomial, coefficient in total.items() if coefficient}
 
 
@@ -106,12 +106,14 @@ class Algebra:
         return {tuple(item for item in min(islice(spellings, _NAMINGS)) if item[1]): _ONE}
 
     def _renamed(self, factors: Factors, names: Mapping[Index, Index]) -> dict[Atom, Fraction]:
-        merged: dict[Atom, Fraction] = defaultdict(Fraction)
+        merged: dict[Atom, Fraction] = {}
         for (head, old), power in factors.items():
-            new, kind = [names.get(index, index) for index in old], self.heads[head].kind
-            atom = (head, tuple(sorted(new) if self.heads[head].symmetric else new))
-            if not (kind == "eye" and new[0] == new[1]):
-                merged[atom] = _ONE if kind in ("eye", "observed") else merged[atom] + power
+            new, record = [names.get(index, index) for index in old], self.heads[head]
+            atom = (head, tuple(sorted(new) if record.symmetric else new))
+            if record.kind not in ("eye", "observed"):
+                merged[atom] = merged[atom] + power if atom in merged else power
+            elif record.kind == "observed" or new[0] != new[1]:
+                merged[atom] = _ONE
         return {atom: power for atom, power in merged.items() if power}
 
     def opened(self, monomial: Monomial) -> tuple[dict[Atom, Fraction], set[Index]]:
@@ -251,4 +253,4 @@ class Algebra:
 
 
 def _merged(left: Factors, right: Factors) -> dict[Atom, Fraction]:
-    return {atom: left.get(atom, Fraction(0)) + right.get(atom, 0) for atom in {*left, *right}}
+    return {**left, **{a: left[a] + power if a in left else power for a, power in right.items()}}

@@ -3,8 +3,10 @@
 A proof shares the summands of the loss out among bounds. Each bound names one of three lemmas.
 """
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import pairwise
 from math import factorial
 
@@ -109,10 +111,16 @@ def on_pieces(
 def check_bound(fit: Fit, scalar: Problem, proof: Proof) -> list[str]:
     """The conditions of the bound's summands. Its weights may need no others."""
     require_keys(proof, ["summands", "lemma", "parts", "centre", "points", "derivative"])
-    loss = group(fit, proof["summands"])
-    conditions = on_pieces(scalar, [loss], 1)
+    parts = tuple(read_parts(fit, proof["parts"]))
+    return list(_checked(scalar, group(fit, proof["summands"]), parts, json.dumps(proof)))
+
+
+@lru_cache(maxsize=64)
+def _checked(scalar: Problem, loss: Node, parts: Majorant, text: str) -> list[str]:
+    """The moves of each block need the same bounds."""
+    proof, conditions = json.loads(text), on_pieces(scalar, [loss], 1)
     scalar = scalar.replace(assume=[*scalar.assume, *conditions])
-    bound = _Bound(scalar, loss, read_parts(fit, proof["parts"]), proof)
+    bound = _Bound(scalar, loss, parts, proof)
     lemmas = {
         "curvature": bound.by_curvature,
         "reweighting": bound.by_reweighting,
@@ -189,7 +197,7 @@ class _Bound:
 
     scalar: Problem
     loss: Node
-    parts: list[Part]
+    parts: Majorant
     proof: Proof
     conditions: list[str] = field(default_factory=list)
 

@@ -12,6 +12,8 @@ from bregsym.checker.claim import InvalidProofError
 from bregsym.language.operations import ENTRYWISE
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
+from bregsym.model.curvature import Composition
+from bregsym.model.fits import Fit
 from bregsym.model.majorants import Majorized, instantiate, on_entries
 from bregsym.model.spelling import ONE, blocks_in, entrywise
 
@@ -44,9 +46,16 @@ def radial_kernel(problem: Problem, fits: Sequence[tuple[Majorized, Node]]) -> N
             largest = f"max({on_entries(fit, weight)})" if weight.shape else str(weight)
             bound += norms.constant(largest) * reduce(_product, [change] * k) / (k * (k - 1))
         higher = {p: c for p, c in change.terms() if sum(p[: len(problem.variables)]) > 1}
-        pull = norms.constant(f"norm({on_entries(fit, instantiate(fit, derivative))})")
-        bound += pull * _RING.from_dict(higher)
+        pull = on_entries(fit, instantiate(fit, derivative))
+        # The sum over an entrywise product of two moves is at most the product of their norms.
+        paired = fit.argument.op == "*" and all(_is_affine(fit, a) for a in fit.argument.args)
+        size = norms.constant(f"max(abs({pull}))" if paired and fit.shape else f"norm({pull})")
+        bound += size * _RING.from_dict(higher)
     return problem.parse(norms.kernel(bound), "kernel")
+
+
+def _is_affine(fit: Fit, node: Node) -> bool:
+    return node.shape == fit.shape and all(Composition(fit.problem, ()).curvature(node))
 
 
 def _product(first: Any, second: Any) -> Any:

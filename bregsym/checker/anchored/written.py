@@ -61,7 +61,6 @@ class Move:
             "terms": self.by_terms,
             "radial": self.by_norms,
         }
-        self._define(*(node for node in self.kernel.walk() if node.op == "at"))
         lemmas[self.proof["lemma"]]()
         return self.conditions
 
@@ -96,6 +95,7 @@ class Move:
         return self.problem.parse(" + ".join(terms) or "0")
 
     def by_convexity(self) -> None:
+        self._define(*(node for node in self.kernel.walk() if node.op == "at"))
         fixed = self.fixed_claim()
         self.conditions += self.frozen.on_data(
             fixed.problem, check_proof(fixed, self.proof["proof"])

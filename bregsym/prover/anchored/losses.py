@@ -1,6 +1,7 @@
 """A scalar loss between the checker's exact terms and SymPy, which tidies them."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import sympy
 
@@ -13,6 +14,7 @@ from bregsym.language.problem import Problem
 from bregsym.language.symbolic import symbol, to_formula, to_sympy
 from bregsym.language.tree import Node
 from bregsym.model.signs import sign_of
+from bregsym.model.spelling import ZERO
 
 FAR = ("1e-3", "0.7", "30", "1e4", "1e9")
 
@@ -46,33 +48,57 @@ class Loss:
         return self.read(self.scalar.parse(str(substitute(term, {piece.symbol: position}))))
 
     def derivative(self, tree: Node) -> str:
-        """As a formula, with the tree's own branches."""
-        value = self.read(tree).rewrite(sympy.Piecewise).diff(self.variable)
-        if not value.has(sympy.Piecewise):
+        """As a formula with the tree's own branches, by the chain rule."""
+        if branches := _branches(tree):
+            test, yes, no = branches
+            return f"where({test}, {self.derivative(yes)}, {self.derivative(no)})"
+        inner: dict[Node, sympy.Symbol] = defaultdict(lambda: sympy.Dummy(real=True))
+        value = to_sympy(tree, lambda n: inner[n] if _branches(n) else self.symbols.get(n.name))
+        total, atoms = value.diff(self.variable), {s: str(node) for node, s in inner.items()}
+        for node, stand_in in inner.items():
+            atoms[rate := sympy.Dummy()] = self.derivative(node)
+            total += value.diff(stand_in) * rate
+        if not inner:
             mirrored = () if self.variable.is_positive else (f"-{probe}" for probe in FAR)
-            value = self.accurate(value, (*FAR, *mirrored)) or value
-        return to_formula(value)
+            total = self.accurate(total, (*FAR, *mirrored), 1) or total
+        return to_formula(total, atoms)
 
-    def accurate(self, value: sympy.Expr, probes: tuple[str, ...]) -> sympy.Expr | None:
-        """An equal form that floats evaluate well at these values of the variable."""
-        forms = _forms(value, self.variable)
-        return next((form for form in forms if all(self._agrees(form, p) for p in probes)), None)
+    def accurate(
+        self, value: sympy.Expr, probes: Sequence[str], scale: float = 0
+    ) -> sympy.Expr | None:
+        """An equal form that floats evaluate well there, relative to its own size plus `scale`."""
+        for form in _forms(value, self.variable):
+            if all(self._agrees(form, probe, scale) for probe in probes):
+                return form
+        return None
 
-    def _agrees(self, form: sympy.Expr, probe: str) -> bool:
+    def _agrees(self, form: sympy.Expr, probe: str, scale: float) -> bool:
         tree = self.scalar.parse(to_formula(form))
         for datum in (1, -1):
             values = {s: 1 if s.is_nonnegative else datum for s in self.symbols.values()}
             values[self.variable] = sympy.Rational(probe)
             exact = form.evalf(30, subs=values, maxn=300)
             rounded = evaluate(tree, {s.name: float(value) for s, value in values.items()})
-            if not (exact.is_real and abs(rounded - float(exact)) <= 1e-10 * abs(float(exact))):
+            if not exact.is_real or not abs(rounded - float(exact)) <= 1e-10 * (
+                abs(float(exact)) + scale
+            ):
                 return False
         return True
 
 
+def _branches(node: Node) -> tuple[Node, ...]:
+    """The test and the two branches of an operation with a kink, and nothing for another."""
+    match node.op, node.args:
+        case "abs", [a]:
+            return Node(">=", (a, ZERO)), a, Node("neg", (a,))
+        case "minimum" | "maximum", [a, b]:
+            return Node("<=" if node.op == "minimum" else ">=", (a, b)), a, b
+    return node.args if node.op == "where" else ()
+
+
 def _forms(ratio: sympy.Expr, r: sympy.Symbol) -> Iterator[sympy.Expr]:
     """As it is, and with a growing exponential written by tanh or by its reciprocal."""
-    yield sympy.factor(ratio)
+    yield ratio
     arguments = {atom.args[0] for atom in ratio.atoms(sympy.exp) if atom.has(r)}
     t = sympy.Dummy(positive=True)
     for u in sorted(arguments, key=sympy.default_sort_key):

@@ -1,7 +1,9 @@
 """Derives the majorant of a loss from its derivatives. Each bound is tried on the checker."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from copy import deepcopy
+from functools import lru_cache
 from typing import Any
 
 import sympy
@@ -17,6 +19,7 @@ from bregsym.checker.claim import InvalidProofError
 from bregsym.checker.univariate.balls import precise
 from bregsym.checker.univariate.terms import UndecidedError
 from bregsym.errors import InputError
+from bregsym.language.problem import Problem
 from bregsym.language.symbolic import to_formula
 from bregsym.model.fits import Fit
 from bregsym.model.majorants import summands
@@ -31,13 +34,19 @@ _HIGHEST_DEGREE = 24
 def find_majorant(fit: Fit, reweighting: bool = True) -> list[Bound]:
     """Bounds for all summands of the loss. If there are none, the error says what it lacks."""
     try:
-        with precise():
-            return _Search(fit, reweighting).bounds()
+        return deepcopy(_found(fit.problem, fit, reweighting))
     except InvalidProofError as error:
         raise InvalidProofError(
             f"the loss {fit.loss!s:.200} of {fit.variable} = {fit.argument!s:.200} "
             f"has no majorant: {error}"
         ) from None
+
+
+@lru_cache(maxsize=16)
+def _found(problem: Problem, fit: Fit, reweighting: bool) -> list[Bound]:
+    """Each block and each prover asks again. Fits of different problems may be equal."""
+    with precise():
+        return _Search(fit, reweighting).bounds()
 
 
 @precise()
@@ -55,14 +64,15 @@ class _Search:
     def __init__(self, fit: Fit, reweighting: bool) -> None:
         self.fit, self.scalar, self.reweighting = fit, scalar_domain(fit)[0], reweighting
         self.loss = Loss(self.scalar)
+        self._tried: dict[object, Bound | None] = {}
 
     def bounds(self) -> list[Bound]:
         """The first way to share out the summands in which each group has a bound."""
         every = list(range(len(summands(self.fit))))
-        plain = [k for k in every if self._first(self._by_shapes([k]))]
-        others = [k for k in every if k not in plain]
-        if not others and (exact := self._first(self._by_shapes(every))):
+        if exact := self._shaped(every):
             return [exact]
+        plain = [k for k in every if self._shaped([k])]
+        others = [k for k in every if k not in plain]
         groupings = [[every], [plain, others], [plain, *([k] for k in others)]]
         for constants in (False, True):
             for grouping in groupings:
@@ -75,9 +85,19 @@ class _Search:
             "exponential, and it is neither a polynomial nor concave in a squared residual"
         )
 
+    def _shaped(self, indices: list[int]) -> Bound | None:
+        return self._once(self._by_shapes, indices)
+
     def _best(self, indices: list[int], constants: bool) -> Bound | None:
-        found = self._first(self._by_shapes(indices)) or self._first(self._by_reweighting(indices))
-        return found or (self._first(self._by_constant(indices)) if constants else None)
+        found = self._shaped(indices) or self._once(self._by_reweighting, indices)
+        return found or (self._once(self._by_constant, indices) if constants else None)
+
+    def _once(
+        self, lemma: Callable[[list[int]], Iterator[Bound]], indices: list[int]
+    ) -> Bound | None:
+        if (key := (lemma, *indices)) not in self._tried:
+            self._tried[key] = self._first(lemma(indices))
+        return self._tried[key]
 
     def _first(self, candidates: Iterator[Bound]) -> Bound | None:
         with suppress(InvalidProofError, InputError):

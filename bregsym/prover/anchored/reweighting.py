@@ -54,6 +54,7 @@ def reweighted(loss: Loss, tree: Node, centre: str) -> Iterator[str]:
 
 def _stable(line: Loss, ratio: sympy.Expr, residual: Node, peak: sympy.Expr | None) -> str:
     """A form that neither overflows nor cancels. `peak` is its limit at 0, if it reaches there."""
+    ratio = sympy.factor(ratio)
     r, exact = line.variable, line.accurate(ratio, _NEAR + FAR)
     form = exact or line.accurate(ratio, FAR) or ratio
     even = sympy.expand(form - form.subs(r, -r)) == 0

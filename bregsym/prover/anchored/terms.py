@@ -54,24 +54,31 @@ class Terms:
 
     def moves(self, blocks: list[str]) -> Iterator[tuple[Fraction, Move]]:
         """Proofs for these blocks, each with the multiple of the constant that it needs."""
-        for level, centred in product((-1, 0, 1), (False, True)):
+        centring = any(_is_move(node, blocks) for node in self.kernel.walk())
+        for centred in (True, False) if centring else (False,):
             with suppress(InvalidProofError, InputError):
                 forms = Liftings(self.problem, blocks, centred)
                 offered = forms.hessian(Node("*", (self.constant or ONE, self.kernel)))
                 move = {"blocks": blocks, "lemma": "terms", "centred": centred}
-                for multiple, keys in self._choices(forms, forms.restricted(offered), level):
-                    yield multiple, move | keys
+                for level in (0, 1, -1) if self.kernel.anchored else (-1, 0, 1):
+                    with suppress(InvalidProofError, InputError):
+                        for multiple, keys in self._choices(
+                            forms, forms.restricted(offered), level
+                        ):
+                            yield multiple, move | keys
 
     def _choices(
         self, forms: Liftings, offered: Form, level: int
     ) -> Iterator[tuple[Fraction, Move]]:
+        """At level -1, f itself is compared with the kernel."""
         if level < 0:
             assert self.problem.smooth
             needed = forms.restricted(forms.hessian(self.problem.smooth))
             if (multiple := self._least(forms, offered, needed)) is not None:
                 yield multiple, {}
             return
-        options = [list(self._options(forms, fit, level)) for fit in read_fits(self.problem)]
+        fits = read_fits(self.problem)
+        options = [list(self._options(forms, fit, level, len(fits) > 1)) for fit in fits]
         for choice in islice(product(*options), _COMBINATIONS):
             exact = add(*(o.needed for o in choice if o.lifting["lemma"] == "exact"))
             lifted = add(*(o.needed for o in choice if o.lifting["lemma"] != "exact"))
@@ -92,10 +99,11 @@ class Terms:
             (m for m, e in zip(tried, excess, strict=True) if forms.is_nonnegative(e)), None
         )
 
-    def _options(self, forms: Liftings, fit: Fit, level: int) -> Iterator[_Option]:
+    def _options(self, forms: Liftings, fit: Fit, level: int, exact: bool) -> Iterator[_Option]:
         for bounds, lifting, build in self._liftings(forms, fit, level):
             with suppress(InvalidProofError):
-                yield _Option(bounds, lifting, forms.restricted(build()))
+                if exact or lifting["lemma"] != "exact":
+                    yield _Option(bounds, lifting, forms.restricted(build()))
 
     def _liftings(
         self, forms: Liftings, fit: Fit, level: int
@@ -122,3 +130,9 @@ class Terms:
 
 def _ratios(top: Form, bottom: Form) -> set[Fraction]:
     return {top[monomial] / bottom[monomial] for monomial in top.keys() & bottom.keys()}
+
+
+def _is_move(node: Node, blocks: list[str]) -> bool:
+    """Whether it may be a difference such as `U - at(U)`."""
+    fixed = [arg.moving.isdisjoint(blocks) for arg in node.args]
+    return node.op == "-" and node.args[fixed[1]].anchored and fixed[0] != fixed[1]
