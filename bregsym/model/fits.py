@@ -81,7 +81,7 @@ class Fit:
         return [
             str(_in_names(tree, names))
             for tree in trees
-            if all(_name_of(leaf, names) for leaf in _leaves(tree, self.argument))
+            if all(_name_of(leaf, names) for leaf in leaves(tree, self.argument))
         ]
 
 
@@ -112,13 +112,13 @@ def read_model(problem: Problem, node: Node | None = None) -> Model:
     groups: dict[object, list[Term]] = defaultdict(list)
     remainder, constant = [], []
     for term in read_terms(problem, node, lambda n: factors(_argument(problem, n)) in arguments):
-        leaves = [leaf for leaf in _leaves(term.entries) if blocks_in(problem, leaf)]
-        if not leaves:
+        varying = [leaf for leaf in leaves(term.entries) if blocks_in(problem, leaf)]
+        if not varying:
             constant.append(term)
-        elif not term.entries.shape and any(leaf.op not in ("name", "@") for leaf in leaves):
+        elif not term.entries.shape and any(leaf.op not in ("name", "@") for leaf in varying):
             remainder.append(term)
         else:
-            entries = _upright(problem, term.entries, leaves)
+            entries = upright(problem, term.entries)
             key = (*factors(_argument(problem, entries)), entries.shape, entries.mask)
             groups[key].append(replace(term, entries=entries))
     fits = [_fit(problem, terms) for terms in groups.values()]
@@ -141,7 +141,7 @@ def _fit(problem: Problem, terms: list[Term]) -> Fit:
     summand = added(*(product(term.weight, term.summand) for term in terms))
     variable = argument.name or _unused("m", problem.declared)
     names = {variable: argument}
-    for leaf in _leaves(summand, argument):
+    for leaf in leaves(summand, argument):
         if not _name_of(leaf, names):
             names[leaf.name or _unused("c", {*problem.declared, *names})] = leaf
     loss = _in_names(summand, names)
@@ -158,15 +158,15 @@ def _argument(problem: Problem, entries: Node) -> Node:
         node
         for node in reversed(path)
         if node.op not in COMPARISONS
-        and all(_same(x, node) or not blocks_in(problem, x) for x in _leaves(entries, node))
+        and all(_same(x, node) or not blocks_in(problem, x) for x in leaves(entries, node))
     )
 
 
-def _leaves(node: Node, argument: Node | None = None) -> Iterator[Node]:
+def leaves(node: Node, argument: Node | None = None) -> Iterator[Node]:
     """What an entrywise formula reads, other than numbers. It does not look into `argument`."""
     if node.op in (*ENTRYWISE, "number", "pi") and node != argument:
         for arg in node.args:
-            yield from _leaves(arg, argument)
+            yield from leaves(arg, argument)
     else:
         yield node
 
@@ -185,9 +185,11 @@ def _in_names(node: Node, names: Mapping[str, Node]) -> Node:
     return Node(node.op, tuple(_in_names(arg, names) for arg in node.args), value=node.value)
 
 
-def _upright(problem: Problem, entries: Node, leaves: list[Node]) -> Node:
+def upright(problem: Problem, entries: Node) -> Node:
     """The entries or their transpose, whichever has fewer transposed blocks."""
-    parts = [part for leaf in leaves for part in factors(leaf) if len(part.node.shape) == 2]
+    parts = [
+        part for leaf in leaves(entries) for part in factors(leaf) if len(part.node.shape) == 2
+    ]
     flips = [part.transposed for part in parts if part.node.name in problem.variables]
     return transpose(problem, entries) if 2 * sum(flips) > len(flips) else entries
 

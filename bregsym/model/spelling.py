@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
-from bregsym.language.operations import ENTRYWISE, SHAPE_ONLY
+from bregsym.language.operations import BY_COLUMN, BY_ROW, ENTRYWISE, SHAPE_ONLY
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Mask, Node
 from bregsym.language.tree import entrywise as entrywise
@@ -116,3 +116,26 @@ def unscaled(node: Node) -> tuple[Node, Callable[[Node], Node]]:
 def with_operand(node: Node, position: int, operand: Node) -> Node:
     """The entrywise `node` with another operand at this position."""
     return entrywise(node.op, *node.args[:position], operand, *node.args[position + 1 :])
+
+
+def respell_norms(node: Node, nonnegative: Callable[[Node], bool]) -> Node:
+    """One spelling for each norm or sum of a matrix. `nonnegative` is asked about its entries."""
+    node = replace(node, args=tuple(respell_norms(arg, nonnegative) for arg in node.args))
+    match node.op, node.args:
+        case "abs", [a] if len(a.shape) == 2 and nonnegative(a):
+            return a
+        case "*", [a, b] if a == b and a.shape:
+            return square(a)
+        case "@", [a, b] if not node.shape:
+            return respell_norms(Node("sum", (product(a, b),)), nonnegative)
+        case "max", [Node(op="svals", args=args)]:
+            return Node("opnorm", args)
+        case op, [Node(op="T", args=args)] if op in (*BY_ROW, *BY_COLUMN):
+            across = ("col" if op in BY_ROW else "row") + op[3:]
+            return respell_norms(replace(node, op=across, args=args), nonnegative)
+        case "rowsums" | "colsums", [Node(op="**", args=[a, b])] if b.rational == 2:
+            norms = replace(node, op=node.op.replace("sums", "norms"), args=(a,))
+            return square(respell_norms(norms, nonnegative))
+        case "sum", [Node(op="**", args=[a, b])] if b.rational == 2 and a.op.endswith("norms"):
+            return square(Node("norm", a.args))
+    return node

@@ -29,21 +29,21 @@ Direction = Literal["along", "across"]
 Margins = dict[tuple[str, Direction], Expr]
 """By block and direction, a formula in the block's radius. All at least 0 means concave."""
 
-_Loads = dict[str, Expr]
+_Coefficients = dict[str, Expr]
 _Powers = dict[Symbol, Rational]
 
 
-def _loads() -> _Loads:
+def _zeros() -> _Coefficients:
     return defaultdict(lambda: sympy.S.Zero)
 
 
 @dataclass
 class Range:
-    """A homogeneous part lies between r**(d-2) * sum(load * weight * norm(block)**2) for the
-    loads in `low` and for those in `high`."""
+    """A homogeneous part lies between r**(d-2) * sum(coefficient * weight * norm(block)**2) for the
+    coefficients in `low` and for those in `high`."""
 
-    low: _Loads = field(default_factory=_loads)
-    high: _Loads = field(default_factory=_loads)
+    low: _Coefficients = field(default_factory=_zeros)
+    high: _Coefficients = field(default_factory=_zeros)
 
 
 class Curvature:
@@ -66,8 +66,8 @@ class Curvature:
     def margins(self) -> Margins:
         margins: Margins = {}
         for radius, exact in self.exact.items():
-            slope = self.reader.slope(exact)
-            along, across = self.reader.slope(slope), slope / radius
+            derivative = self.reader.derivative(exact)
+            along, across = self.reader.derivative(derivative), derivative / radius
             for d in sorted(self.ranges.keys() - {2}):
                 low, high = self.extremes(d, radius)
                 along += d * (d - 1) * high * radius ** (d - 2)
@@ -83,9 +83,11 @@ class Curvature:
 
     def extremes(self, degree: int, radius: Symbol) -> tuple[Expr, Expr]:
         """Bounds on the part of that degree where `radius` is 1."""
-        maximum, loads = self.reader.quantities.maximum, self.ranges[degree]
+        maximum, coefficients = self.reader.quantities.maximum, self.ranges[degree]
         blocks = self.reader.radii[radius]
-        return -maximum(-loads.low[b] for b in blocks), maximum(loads.high[b] for b in blocks)
+        return -maximum(-coefficients.low[b] for b in blocks), maximum(
+            coefficients.high[b] for b in blocks
+        )
 
     def _take_shared(self, function: Polynomial) -> Polynomial:
         """Takes in the traces c tr(V D) that share their blocks V, and returns the other terms.
@@ -102,7 +104,7 @@ class Curvature:
             if len(group) > 1:
                 matrix = {data: rest.pop(monomial) for data, monomial in group.items()}
                 size = reader.magnitudes.of_sum("opnorm", matrix, blocks[0].rows)
-                self._load((blocks,), {}, -size, size)
+                self._add_to_range((blocks,), {}, -size, size)
         return rest
 
     def _fold(self, parts: dict[Expr, Expr], radius: Symbol) -> dict[Expr, Expr]:
@@ -141,7 +143,7 @@ class Curvature:
                 return
             if not plain or any(exponent % 2 for exponent in powers.values()):
                 raise OutsideRulesError(f"{to_formula(radial):.80} is not in the kernel's norm")
-            self._load(monomial, powers, low, high)
+            self._add_to_range(monomial, powers, low, high)
 
     def _span(self, monomial: Monomial, powers: _Powers, coefficient: Expr) -> tuple[Expr, Expr]:
         """The range of a term as multiples of its size, leaving out any concave part."""
@@ -161,7 +163,7 @@ class Curvature:
         size = reader.quantities.absolute(coefficient)
         return -size, size
 
-    def _load(self, monomial: Monomial, powers: _Powers, low: Expr, high: Expr) -> None:
+    def _add_to_range(self, monomial: Monomial, powers: _Powers, low: Expr, high: Expr) -> None:
         """Adds a polynomial term to the range of its degree."""
         reader, counts = self.reader, degrees(monomial)
         degree = counts.total() + int(sum(powers.values()))

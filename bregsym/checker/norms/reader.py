@@ -45,7 +45,7 @@ _TAYLOR_TERMS = 8
 class Reader(Expander):
     """`radii` has the weights of each radius, and `radial` the radius that each atom depends on.
 
-    `slopes` has the derivative of each of those atoms by its radius.
+    `derivatives` has the derivative of each of those atoms by its radius.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -55,7 +55,7 @@ class Reader(Expander):
         self.monomials = self.magnitudes.monomials
         self.radii: dict[Symbol, Weights] = {}
         self.radial: dict[Symbol, Symbol] = {}
-        self.slopes: dict[Symbol, Expr] = {}
+        self.derivatives: dict[Symbol, Expr] = {}
         self._least_power: dict[Symbol, int] = {}
         for condition in problem.assume:
             with suppress(NotPolynomialError):  # An assumption need not be used.
@@ -67,8 +67,12 @@ class Reader(Expander):
             return
         large, small = larger_first(condition)
         if not large.shape:
-            gap = self.constant(Node("-", (large, Node("max", (small,)) if small.shape else small)))
-            self.quantities.know(*([gap, -gap] if condition.op == "==" else [gap]))
+            difference = self.constant(
+                Node("-", (large, Node("max", (small,)) if small.shape else small))
+            )
+            self.quantities.know(
+                *([difference, -difference] if condition.op == "==" else [difference])
+            )
 
     def function(self, node: Node) -> Polynomial:
         """The expansion of a scalar tree, in which each trace has a block and is no radius."""
@@ -211,7 +215,7 @@ class Reader(Expander):
         # Inequalities are proved where no radius is 0, and extend by continuity.
         radius = self.quantities.atom(f"norm({', '.join(scaled)})", positive=True)
         self.radii[radius], self.radial[radius] = ordered, radius
-        self.slopes[radius], self._least_power[radius] = sympy.S.One, 2
+        self.derivatives[radius], self._least_power[radius] = sympy.S.One, 2
         return radius
 
     def by_radii(self, value: Expr) -> dict[Expr, Expr]:
@@ -223,11 +227,13 @@ class Reader(Expander):
         """`value` with its squared radii joined in one, if their weights allow it."""
         parts = self.by_radii(value)
         squares = {r: parts[r**2] for r in self.radii if r**2 in parts}
-        loads = collect((n, c * w) for r, c in squares.items() for n, w in self.radii[r].items())
-        if len(squares) < 2 or not loads:
+        coefficients = collect(
+            (n, c * w) for r, c in squares.items() for n, w in self.radii[r].items()
+        )
+        if len(squares) < 2 or not coefficients:
             return value
-        unit = next(loads[name] for name in self.problem.variables if name in loads)
-        weights = {name: _ratio(load, unit) for name, load in loads.items()}
+        unit = next(coefficients[name] for name in self.problem.variables if name in coefficients)
+        weights = {name: _ratio(coefficient, unit) for name, coefficient in coefficients.items()}
         if 0 in weights.values():
             return value
         apart = sympy.Add(*(c * r**2 for r, c in squares.items()))
@@ -240,15 +246,17 @@ class Reader(Expander):
                 if atom in self._least_power and exponent < self._least_power[atom]:
                     raise OutsideRulesError(f"{to_formula(atom**exponent)} is not smooth at 0")
 
-    def slope(self, value: Expr) -> Expr:
+    def derivative(self, value: Expr) -> Expr:
         """The derivative of a function of one radius."""
-        atoms = value.free_symbols & self.slopes.keys()
-        return sympy.expand(sympy.Add(*(value.diff(atom) * self.slopes[atom] for atom in atoms)))
+        atoms = value.free_symbols & self.derivatives.keys()
+        return sympy.expand(
+            sympy.Add(*(value.diff(atom) * self.derivatives[atom] for atom in atoms))
+        )
 
     def _whole(self, value: Expr) -> Symbol:
         if not positive(value):
             raise OutsideRulesError(f"{to_formula(value):.80} is not evidently positive")
-        atom = self._follow(self.quantities.whole(value), value, self.slope(value))
+        atom = self._follow(self.quantities.whole(value), value, self.derivative(value))
         if not self._positive_at_zero(value):
             self._least_power[atom] = 1
         return atom
@@ -260,25 +268,27 @@ class Reader(Expander):
             raise OutsideRulesError(f"{node!s:.80} is no smooth function of a norm of the blocks")
         name = f"{node.op}({to_formula(value)})"
         if node.op == "log":
-            gap = value - 1
-            atom = self.quantities.atom(name, nonnegative=nonnegative(gap), positive=positive(gap))
-            if not self._positive_at_zero(gap):
+            difference = value - 1
+            atom = self.quantities.atom(
+                name, nonnegative=nonnegative(difference), positive=positive(difference)
+            )
+            if not self._positive_at_zero(difference):
                 self._least_power[atom] = 1
-            return self._follow(atom, value, self.slope(value) / self._whole(value))
+            return self._follow(atom, value, self.derivative(value) / self._whole(value))
         atom = self.quantities.atom(name, positive=True)
         if nonnegative(value):
             orders = map(sympy.Integer, range(_TAYLOR_TERMS))
             series = (algebra.raised(value, k) / sympy.factorial(k) for k in orders)
             self.quantities.know(atom - sympy.Add(*series))
-        return self._follow(atom, value, self.slope(value) * atom)
+        return self._follow(atom, value, self.derivative(value) * atom)
 
-    def _follow(self, atom: Symbol, value: Expr, slope: Expr) -> Symbol:
+    def _follow(self, atom: Symbol, value: Expr, derivative: Expr) -> Symbol:
         """Records that `atom` is a function of `value`, which must have one radius."""
         radii = {self.radial[inner] for inner in value.free_symbols if inner in self.radial}
         if len(radii) != 1:
             raise OutsideRulesError(f"{atom.name:.80} is no function of one norm of the blocks")
         self.require_smooth(value)
-        self.radial[atom], self.slopes[atom] = radii.pop(), slope
+        self.radial[atom], self.derivatives[atom] = radii.pop(), derivative
         return atom
 
     def _positive_at_zero(self, value: Expr) -> bool:
@@ -301,10 +311,10 @@ def _is_even(exponent: Node) -> bool:
     return exponent.rational is not None and exponent.rational % 2 == 0
 
 
-def _ratio(load: Expr, unit: Expr) -> Expr:
-    """`load / unit` if that is one positive term, or else 0."""
+def _ratio(coefficient: Expr, unit: Expr) -> Expr:
+    """`coefficient / unit` if that is one positive term, or else 0."""
     first = sympy.Add.make_args(unit)[0]
-    for ratio in (term / first for term in sympy.Add.make_args(load)):
-        if positive(ratio) and sympy.expand(ratio * unit) == load:
+    for ratio in (term / first for term in sympy.Add.make_args(coefficient)):
+        if positive(ratio) and sympy.expand(ratio * unit) == coefficient:
             return ratio
     return sympy.S.Zero

@@ -1,12 +1,11 @@
-"""One row of a sum: its function, and the curvature that each unit of the kernel offers it."""
+"""One row of a sum: its function, and the bound that each term of the kernel gives it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
-from bregsym.checker.sums.spelling import respell
-from bregsym.checker.sums.structure import Map, Structure, T, Unit
+from bregsym.checker.sums.structure import KernelTerm, Map, Structure, T
 from bregsym.checker.univariate import functions
 from bregsym.checker.univariate.balls import sign_of
 from bregsym.checker.univariate.cases import by_cases
@@ -19,15 +18,15 @@ from bregsym.checker.univariate.terms import Term, UndecidedError
 from bregsym.language.fold import requirement
 from bregsym.language.problem import Problem
 from bregsym.language.tree import ENTRYWISE, Node, entrywise
-from bregsym.model.spelling import ONE, ZERO
+from bregsym.model.spelling import ONE, ZERO, added, respell_norms
 
 _KINDS = ("euclid", "shannon", "burg")
 _POSITIVE = Node(">", (T, ZERO))
 
 
 @dataclass(frozen=True)
-class Offer:
-    """A lower bound on a unit's second derivative in the direction d, where `size >= 0`.
+class KernelBound:
+    """A lower bound on a term's second derivative in the direction d, where `size >= 0`.
 
     - "euclid": `size(|x|) |d|**2`, where `size` is nondecreasing in the symbol of the variable.
     - "shannon" and "burg": `size * sum(d**2 / x)` and `size * sum(d**2 / x**2)`.
@@ -40,7 +39,7 @@ class Offer:
 class Rows(Parameters):
     """A problem's sums, with a symbol for each quantity that belongs to a row.
 
-    With a `floor`, the entrywise units that have no weight are taken as one, whose second
+    With a `floor`, the entrywise terms that have no weight are taken as one, whose second
     derivative is to be at least that number.
     """
 
@@ -57,19 +56,22 @@ class Rows(Parameters):
 
     def leaf(self, node: Node) -> Term | None:
         """Two spellings of one quantity share its symbol."""
-        if node.op in ENTRYWISE or (plain := respell(node, self.nonnegative)) == node:
+        if node.op in ENTRYWISE or (plain := respell_norms(node, self.nonnegative)) == node:
             return super().leaf(node)
         return self.read(plain)
 
     @cached_property
-    def units(self) -> list[Unit]:
-        units = self.structure.units()
-        plain = [unit for unit in units if unit.is_plain and self.floor is not None]
+    def kernel_terms(self) -> list[KernelTerm]:
+        terms = list(self.structure.kernel_terms())
+        plain = [term for term in terms if term.is_plain and self.floor is not None]
         if plain:
-            profile = reduce(lambda a, b: Node("+", (a, b)), (unit.profile for unit in plain))
-            units = [Unit(ONE, profile, False), *(unit for unit in units if not unit.is_plain)]
-        self.introduce(*(unit.profile for unit in units))
-        return units
+            profile = added(*(term.profile for term in plain))
+            terms = [
+                KernelTerm(ONE, profile, False),
+                *(term for term in terms if not term.is_plain),
+            ]
+        self.introduce(*(term.profile for term in terms))
+        return terms
 
     def curves(self, trees: list[Node], domain: list[Node]) -> Curves:
         return Curves(self.signs, self.leaf, T, trees, domain, self.conditions, reached=False)
@@ -90,8 +92,8 @@ class Rows(Parameters):
         return bool(place.matrix and self.in_orthant and self.nonnegative(place.matrix))
 
     def row_curves(self, place: Map) -> Curves:
-        """g, and for the identity the profiles of the entrywise units after it."""
-        profiles = [] if place.matrix else [u.profile for u in self.units if not u.radial]
+        """g, and for the identity the profiles of the entrywise terms after it."""
+        profiles = [] if place.matrix else [u.profile for u in self.kernel_terms if not u.radial]
         domain = self.structure.domain(place) + [_POSITIVE] * self.is_positive(place)
         return self.curves([self.structure.sums[place], *profiles], domain)
 
@@ -106,12 +108,15 @@ class Rows(Parameters):
         return self.read(place.along_rows("norms")) if place.matrix else self.field.number(1)
 
     @cached_property
-    def offers(self) -> list[Offer | None]:
-        return [self._radial(unit) if unit.radial else self._entrywise(unit) for unit in self.units]
+    def kernel_bounds(self) -> list[KernelBound | None]:
+        return [
+            self._radial(term) if term.radial else self._entrywise(term)
+            for term in self.kernel_terms
+        ]
 
-    def _radial(self, unit: Unit) -> Offer:
+    def _radial(self, term: KernelTerm) -> KernelBound:
         """H(|x|) has the curvatures H'(r) / r across the radius, and H''(r) along it."""
-        curves = self.curves([unit.profile], [])
+        curves = self.curves([term.profile], [])
         try:
             pieces = curves.smooth_pieces(self.region)
         except UndefinedError:
@@ -123,19 +128,19 @@ class Rows(Parameters):
         across, (along,) = piece.derivative(piece.values[0]) / self.t, piece.curvatures()
         if all(self.signs.holds(term, region) for term in (across, along - across)):
             if piece.high is None:
-                return Offer("euclid", across)
+                return KernelBound("euclid", across)
             # A row's |t| / |a| may be taken past the ball's edge, so the least curvature is used.
             half = replace(piece, region=region, ends=(self.t * 0, piece.high))
-            return Offer("euclid", curves.at_end(along, half, 0))
+            return KernelBound("euclid", curves.at_end(along, half, 0))
         if all(self.signs.holds(term, region) for term in (across, along)):
-            return Offer("euclid", along * 0)
+            return KernelBound("euclid", along * 0)
         raise UndecidedError("a radial term of the kernel is not seen to be convex")
 
-    def _entrywise(self, unit: Unit) -> Offer | None:
-        """None if the unit is not seen to be convex."""
-        curves = self.curves([unit.profile], self.structure.domain(self.structure.identity))
+    def _entrywise(self, term: KernelTerm) -> KernelBound | None:
+        """None if the term is not seen to be convex."""
+        curves = self.curves([term.profile], self.structure.domain(self.structure.identity))
 
-        floor = self.floor if unit.is_plain and self.floor else self.t * 0
+        floor = self.floor if term.is_plain and self.floor else self.t * 0
 
         def convex(region: Region) -> bool:
             pieces = curves.smooth_pieces(region)
@@ -144,34 +149,34 @@ class Rows(Parameters):
         if sign_of(floor) < 0 or not all(by_cases(convex, self.region, self.conditions)):
             return None
         if floor:
-            return Offer("euclid", floor)
+            return KernelBound("euclid", floor)
         with suppress(UndecidedError):
             pieces = curves.pieces(self.region)
             # A profile with arrays in it may differ from entry to entry.
-            arrays = any(node.shape and T.name not in node.names for node in unit.profile.walk())
+            arrays = any(node.shape and T.name not in node.names for node in term.profile.walk())
             if len(pieces) == 1 and not arrays:
                 for power, kind in enumerate(_KINDS[: 3 if self.in_orthant else 1]):
                     size = pieces[0].curvatures()[0] * pieces[0].x ** power
                     if self.t.atom not in size.symbols:
-                        return Offer(kind, size)
-        return Offer("euclid", self.t * 0)
+                        return KernelBound(kind, size)
+        return KernelBound("euclid", self.t * 0)
 
     def curvature(self, index: int, place: Map, piece: Piece) -> Term:
-        """How much of g'' at this row a row quantity of 1 pays for, through this unit."""
-        offer = self.offers[index]
-        if not place.matrix and not self.units[index].radial:
-            own = sum(not unit.radial for unit in self.units[: index + 1])
+        """The bound on g'' at this row that a row weight of 1 on this kernel term gives."""
+        kernel = self.kernel_bounds[index]
+        if not place.matrix and not self.kernel_terms[index].radial:
+            own = sum(not term.radial for term in self.kernel_terms[: index + 1])
             return piece.derivative(piece.derivative(piece.values[own]))
-        if offer is None:
+        if kernel is None:
             raise UndecidedError("a term of the kernel is not seen to be convex")
-        if offer.kind == "euclid":
+        if kernel.kind == "euclid":
             norm = self.row_norm(place)
             radius = functions.absolute(piece.x) / norm
-            return functions.substitute(offer.size, {self.t.atom: radius}) / norm**2
+            return functions.substitute(kernel.size, {self.t.atom: radius}) / norm**2
         if not self.is_positive(place):
             return self.t * 0
-        below = piece.x if offer.kind == "burg" else self.read(place.along_rows("sums"))
-        return offer.size / (below * piece.x)
+        below = piece.x if kernel.kind == "burg" else self.read(place.along_rows("sums"))
+        return kernel.size / (below * piece.x)
 
     def zero_row_conditions(self, place: Map) -> Iterator[str]:
         """What g needs of a row that is 0, where all other rows have t > 0."""

@@ -1,7 +1,7 @@
 """The rule "sums": a claim about `sum(g(A @ x))` for every size, from one about a single row.
 
-`constant * h` is multiplied out, and each monomial goes to one map. There it pays for a certain
-curvature at every row, and what is paid must be at least `sign * g''`. See docs/proofs/sums.md.
+`constant * h` is multiplied out. Each monomial is assigned to one linear map of f, and together
+they must bound `sign * g''` at every row of that map. See docs/proofs/sums.md.
 """
 
 from collections.abc import Iterator
@@ -10,9 +10,8 @@ from functools import partial
 from itertools import islice, product
 
 from bregsym.checker.claim import Claim, InvalidProofError, Proof
-from bregsym.checker.sums import supply
+from bregsym.checker.sums import holder
 from bregsym.checker.sums.rows import Rows
-from bregsym.checker.sums.spelling import respell
 from bregsym.checker.sums.structure import Map, has_arrays
 from bregsym.checker.univariate import functions
 from bregsym.checker.univariate.balls import precise
@@ -25,23 +24,25 @@ from bregsym.checker.univariate.terms import Term, UndecidedError
 from bregsym.language.fold import requirement
 from bregsym.language.operations import SIZES
 from bregsym.language.tree import Node
-from bregsym.model.spelling import ONE, ZERO
+from bregsym.model.spelling import ONE, ZERO, respell_norms
 
 _CHOICES = 64
-Payments = dict[Map, tuple[Term, ...]]
-"""For each map, the row quantity that it gets through each unit of the kernel."""
+Assignment = dict[Map, tuple[Term, ...]]
+"""For each map, the row weight that it gets from each term of the kernel."""
 
 
 @precise()
 def check(claim: Claim, proof: Proof) -> list[str]:
-    ledger = Ledger(claim, proof)
-    ledger.settle()
-    zero_rows = (c for place in ledger.structure.sums for c in ledger.zero_row_conditions(place))
-    return list(dict.fromkeys([*zero_rows, *ledger.conditions]))
+    inequality = Inequality(claim, proof)
+    inequality.assignments()
+    zero_rows = (
+        c for place in inequality.structure.sums for c in inequality.zero_row_conditions(place)
+    )
+    return list(dict.fromkeys([*zero_rows, *inequality.conditions]))
 
 
-class Ledger(Rows):
-    """What a constant pays to each sum of a problem."""
+class Inequality(Rows):
+    """The claim as one inequality for each map, between the second derivatives at a row."""
 
     def __init__(self, claim: Claim, proof: Proof) -> None:
         if claim.kind != "holds" or claim.constant is None:
@@ -60,92 +61,99 @@ class Ledger(Rows):
             raise UndecidedError("`bound` is not seen to be defined for all data")
         if not self.nonnegative(Node("-", (self.constant, bound))):
             raise UndecidedError(f"{self.constant} is not seen to be at least {bound}")
-        if None in self.offers or not all(self.nonnegative(unit.weight) for unit in self.units):
+        if None in self.kernel_bounds or not all(
+            self.nonnegative(term.weight) for term in self.kernel_terms
+        ):
             raise UndecidedError("the kernel is not seen to be convex")
         self.constant = bound
 
-    def settle(self) -> list[Payments]:
-        """Payments that cover every sum, for each value that the minima in the claim may have."""
-        weights = [Node("*", (self.constant, unit.weight)) for unit in self.units]
-        settled = []
-        for trees in supply.resolutions([respell(tree, self.nonnegative) for tree in weights]):
-            paid = next(
-                (p for p in self._payments(trees) if all(map(self._covers, p.items()))), None
+    def assignments(self) -> list[Assignment]:
+        """An assignment that bounds every sum, for each value of the minima in the claim."""
+        weights = [Node("*", (self.constant, term.weight)) for term in self.kernel_terms]
+        found = []
+        for trees in holder.resolutions(
+            [respell_norms(tree, self.nonnegative) for tree in weights]
+        ):
+            assigned = next(
+                (p for p in self._candidates(trees) if all(map(self._covers, p.items()))), None
             )
-            if paid is None:
+            if assigned is None:
                 raise UndecidedError("the constant is not seen to cover the curvature of each row")
-            settled.append(paid)
-        return settled
+            found.append(assigned)
+        return found
 
-    def _payments(self, weights: list[Node]) -> Iterator[Payments]:
-        """One for each choice among the maxima, which each unit makes for itself."""
+    def _candidates(self, weights: list[Node]) -> Iterator[Assignment]:
+        """One for each choice among the maxima, which each term makes for itself."""
         options = []
         for index, weight in enumerate(weights):
-            # Unopened, a unit's own weight can cancel a divisor in the constant.
+            # If it is not multiplied out, a term's own weight can cancel a divisor in the constant.
             constant, own = weight.args
             readings = (
                 [weight] if own == ONE else [weight, Node("*", (constant, Node("-", (own, ZERO))))]
             )
             options.append(list(self._options(index, readings)))
         for choice in islice(product(*options), _CHOICES):
-            yield {place: tuple(paid[place] for paid in choice) for place in self.structure.sums}
+            yield {
+                place: tuple(assigned[place] for assigned in choice)
+                for place in self.structure.sums
+            }
 
     def _options(self, index: int, readings: list[Node]) -> Iterator[dict[Map, Term]]:
-        for total in (total for tree in readings for total in supply.expansions(tree)):
+        for total in (total for tree in readings for total in holder.expansions(tree)):
             with suppress(UndecidedError):
-                yield self._pay(index, total)
+                yield self._assign(index, total)
 
-    def _pay(self, index: int, total: list[supply.Monomial]) -> dict[Map, Term]:
+    def _assign(self, index: int, total: list[holder.Monomial]) -> dict[Map, Term]:
         sums, identity = self.structure.sums, self.structure.identity
-        paid = dict.fromkeys(sums, self.field.number(0))
+        assigned = dict.fromkeys(sums, self.field.number(0))
         for monomial in total:
-            place = max(sums, key=partial(self._claim_on, monomial))
-            plain = not any(has_arrays(node) or node == supply.BRANCH for node, _ in monomial)
-            if plain and place == identity and not self.units[index].radial:
+            place = max(sums, key=partial(self._preference, monomial))
+            plain = not any(has_arrays(node) or node == holder.BRANCH for node, _ in monomial)
+            if plain and place == identity and not self.kernel_terms[index].radial:
                 # The sum of these curvatures is exact, so nothing need be nonnegative.
-                amount = self.field.number(1)
+                weight = self.field.number(1)
                 for node, _ in monomial:
-                    amount *= self.read(node)
+                    weight *= self.read(node)
             else:
-                amount = self._amount(index, place, monomial)
-            paid[place] += amount
-        return paid
+                weight = self._row_weight(index, place, monomial)
+            assigned[place] += weight
+        return assigned
 
-    def _claim_on(self, monomial: supply.Monomial, place: Map) -> tuple[int, int, bool, bool]:
+    def _preference(self, monomial: holder.Monomial, place: Map) -> tuple[int, int, bool, bool]:
         g = self.structure.sums[place]
-        return *supply.relevance(monomial, place, g, self), g != ZERO, not place.matrix
+        return *holder.relevance(monomial, place, g, self), g != ZERO, not place.matrix
 
-    def _amount(self, index: int, place: Map, monomial: supply.Monomial) -> Term:
-        offer = self.offers[index]
-        if offer is None:
+    def _row_weight(self, index: int, place: Map, monomial: holder.Monomial) -> Term:
+        kernel = self.kernel_bounds[index]
+        if kernel is None:
             raise UndecidedError("a term of the kernel is not seen to be convex")
-        share = supply.share(monomial, place, self, columns=offer.kind == "shannon")
-        spectral = offer.kind == "euclid" and share.spectral >= 2
-        if not place.matrix or share.summed >= 1 or share.columnar or spectral:
-            return share.row
+        bound = holder.row_bound(monomial, place, self, columns=kernel.kind == "shannon")
+        spectral = kernel.kind == "euclid" and bound.spectral >= 2
+        if not place.matrix or bound.summed >= 1 or bound.columnar or spectral:
+            return bound.row
         count = self.read(self.structure.count(place.shape))
-        return share.row * functions.power(count, share.summed - 1)
+        return bound.row * functions.power(count, bound.summed - 1)
 
-    def paid(self, place: Map, amounts: tuple[Term, ...], piece: Piece) -> Term:
-        """The curvature that these row quantities pay for, on a piece."""
-        parts = (x * self.curvature(index, place, piece) for index, x in enumerate(amounts) if x)
+    def row_curvature(self, place: Map, weights: tuple[Term, ...], piece: Piece) -> Term:
+        """The bound on g'' that these row weights give, on a piece."""
+        parts = (x * self.curvature(index, place, piece) for index, x in enumerate(weights) if x)
         return piece.region.fix(sum(parts, self.t * 0))
 
-    def _covers(self, payment: tuple[Map, tuple[Term, ...]]) -> bool:
-        place, amounts = payment
+    def _covers(self, entry: tuple[Map, tuple[Term, ...]]) -> bool:
+        place, weights = entry
         curves = self.row_curves(place)
         scales = [self.row_norm(place)] if place.matrix else []
 
         def covered(piece: Piece) -> bool:
-            slack = self.paid(place, amounts, piece) - piece.curvatures()[0] * self.sign
+            slack = self.row_curvature(place, weights, piece) - piece.curvatures()[0] * self.sign
             return nonnegative(self.signs, slack, piece, scales)
 
         def case(region: Region) -> bool:
             return all(map(covered, curves.smooth_pieces(region)))
 
-        if payment not in self._covered:
-            self._covered[payment] = all(by_cases(case, self.row_region(place), self.conditions))
-        return self._covered[payment]
+        if entry not in self._covered:
+            self._covered[entry] = all(by_cases(case, self.row_region(place), self.conditions))
+        return self._covered[entry]
 
 
 def _is_total(node: Node) -> bool:

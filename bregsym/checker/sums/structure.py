@@ -1,22 +1,20 @@
-"""Reads f as sums over the rows of linear maps, and h as a sum of radial and entrywise units."""
+"""The model of f as sums over the rows of linear maps, and of h as radial and entrywise terms."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from fractions import Fraction
-from functools import reduce
 
-from bregsym.checker.univariate.parameters import along_a_ray
+from bregsym.checker.univariate.parameters import along_a_ray, counted
 from bregsym.checker.univariate.terms import UndecidedError
 from bregsym.language.problem import Problem
 from bregsym.language.tree import ENTRYWISE, Node, Shape
-from bregsym.model.spelling import ONE, ZERO
+from bregsym.model.fits import upright
+from bregsym.model.spelling import ONE, added, blocks_in, matmul, product, respell, transpose
+from bregsym.model.terms import Term, read_terms
 
 T = Node("name", name="<entry>")
-"""One entry of a map's value, or in a radial unit the norm of the variable."""
-TWO = Node("number", value=Fraction(2))
-MINUS = Node("neg", (ONE,))
-Factors = tuple[Node, ...]
+"""One entry of a map's value, or in a radial term the norm of the variable."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Map:
 
 
 @dataclass(frozen=True)
-class Unit:
+class KernelTerm:
     """`weight * profile(norm(x))`, or `weight * sum(profile(x))`. The weight holds the arrays."""
 
     weight: Node
@@ -56,18 +54,13 @@ class Unit:
         return self.weight == ONE and not self.radial
 
 
-def product(factors: Factors) -> Node:
-    factors = tuple(factor for factor in factors if factor != ONE)
-    return reduce(lambda a, b: Node("*", (a, b)), factors) if factors else ONE
-
-
-def _flatten(node: Node) -> Factors:
-    """The factors of a product, with each minus sign as one of them."""
-    if node.op == "*":
-        return (*_flatten(node.args[0]), *_flatten(node.args[1]))
-    if node.op == "neg" and node != MINUS:
-        return (MINUS, *_flatten(node.args[0]))
-    return (node,)
+def _factors(weight: Node) -> list[Node]:
+    """The factors of a product. A minus sign is one, and so is the reciprocal of a divisor."""
+    if weight.op == "*":
+        return [*_factors(weight.args[0]), *_factors(weight.args[1])]
+    if weight.op in ("neg", "/"):
+        return [*_factors(weight.args[0]), replace(weight, args=(ONE, *weight.args[1:]))]
+    return [weight]
 
 
 def unnamed_size(shape: Shape) -> Node:
@@ -97,41 +90,29 @@ class Structure:
             raise UndecidedError("this rule does not read incomplete data")
         self.problem, self.name = problem, name
         self.identity = Map(problem.shapes[name])
-        self.sums: dict[Map, Node] = {}
-        for factors, term in self._summands(problem.smooth):
-            for place, entry in self._entries(term):
-                entry = product((*factors, entry))
-                self.sums[place] = (
-                    Node("+", (self.sums[place], entry)) if place in self.sums else entry
-                )
-        self.sums.setdefault(self.identity, ZERO)
+        parts: dict[Map, list[Node]] = defaultdict(list)
+        for weight, term in self._terms(problem.smooth):
+            if not (found := self._over_rows(upright(problem, term.summand))):
+                raise UndecidedError(f"{term.total!s:.200} is not a sum over the rows of one map")
+            parts[found[0]].append(product(weight, found[1]))
+        self.sums = {place: added(*parts[place]) for place in (*parts, self.identity)}
 
-    def units(self) -> list[Unit]:
+    def kernel_terms(self) -> Iterator[KernelTerm]:
         if self.problem.kernel is None:
             raise UndecidedError("there is no kernel")
-        units = []
-        for grouped, term in self._summands(self.problem.kernel):
-            factors = tuple(part for factor in grouped for part in _flatten(factor))
-            weight = product(tuple(filter(has_arrays, factors)))
-            scalars = tuple(factor for factor in factors if not has_arrays(factor))
-            try:
-                entries, radial = list(self._entries(term)), False
-            except UndecidedError:
-                entries, radial = [(self.identity, self._in_radius(term))], True
-            if any(place != self.identity for place, _ in entries):
+        for weight, term in self._terms(self.problem.kernel):
+            found = self._over_rows(upright(self.problem, term.summand))
+            place, profile = found or (self.identity, self._in_radius(term.total))
+            if place != self.identity:
                 raise UndecidedError("the kernel is neither radial nor entrywise")
-            units += [Unit(weight, product((*scalars, entry)), radial) for _, entry in entries]
-        return units
+            arrays = [factor for factor in _factors(weight) if has_arrays(factor)]
+            scalars = [factor for factor in _factors(weight) if not has_arrays(factor)]
+            yield KernelTerm(product(*arrays), product(*scalars, profile), radial=not found)
 
     def domain(self, place: Map) -> list[Node]:
         """The conditions of the domain that speak of this map's entries alone, in T."""
-        found = []
-        for condition in self.problem.domain:
-            places: set[Map | None] = set()
-            tree = self._in_t(condition, places)
-            if places == {place}:
-                found.append(tree)
-        return found
+        found = (self._over_rows(respell(self.problem, c)) for c in self.problem.domain)
+        return [tree for over, tree in filter(None, found) if over == place]
 
     def ball(self) -> list[Node]:
         """The conditions of the domain that speak of the variable's norm alone, in T."""
@@ -144,54 +125,6 @@ class Structure:
     def _in_radius(self, node: Node) -> Node:
         return along_a_ray(self.problem, node).substitute({Node("name", name=self.name): T})
 
-    def _varies(self, node: Node) -> bool:
-        return self.name in node.names
-
-    def _is_data_matrix(self, node: Node) -> bool:
-        return len(node.shape) == 2 and not self._varies(node)
-
-    def _summands(self, node: Node, factors: Factors = ()) -> Iterator[tuple[Factors, Node]]:
-        """The terms of a linear combination that vary, each with its constant factors."""
-        varying = [self._varies(arg) for arg in node.args]
-        minus = (*factors, MINUS)
-        match node.op, node.args, varying:
-            case _ if not self._varies(node):
-                return
-            case "+" | "-", (left, right), _:
-                yield from self._summands(left, factors)
-                yield from self._summands(right, factors if node.op == "+" else minus)
-            case "neg", (inner,), _:
-                yield from self._summands(inner, minus)
-            case ("*", (inner, factor), [True, False]) | ("*", (factor, inner), [False, True]):
-                yield from self._summands(inner, (*factors, factor))
-            case "/", (inner, divisor), [True, False]:
-                yield from self._summands(inner, (*factors, Node("/", (ONE, divisor))))
-            case _:
-                yield factors, node
-
-    def _entries(self, term: Node) -> Iterator[tuple[Map, Node]]:
-        """A sum, a mean, an inner product or a squared norm, as functions of T."""
-        for array, scale in self._summed(term):
-            for factors, entry in self._summands(array):
-                places: set[Map | None] = set()
-                tree = self._in_t(entry, places)
-                place = places.pop()
-                if places or place is None or place.shape != array.shape:
-                    raise UndecidedError(f"{term!s:.200} is not a sum over the rows of one map")
-                yield place, product((*scale, *factors, tree))
-
-    def _summed(self, term: Node) -> list[tuple[Node, Factors]]:
-        first = term.args[0] if term.args else term
-        if term.op == "sum" and first.shape:
-            return [(first, ())]
-        if term.op == "mean" and first.shape:
-            return [(first, (Node("/", (ONE, self.count(first.shape))),))]
-        if term.op == "@" and not term.shape:
-            return [(Node("*", term.args, shape=first.shape), ())]
-        if term.op == "**" and first.op == "norm" and term.args[1].rational == 2:
-            return [(Node("**", (arg, TWO), shape=arg.shape), ()) for arg in first.args]
-        raise UndecidedError(f"{term!s:.200} is not a sum over data")
-
     def count(self, shape: Shape) -> Node:
         """The number of entries of this shape, as a formula in the data if it can be."""
         for name in self.problem.data:
@@ -202,37 +135,45 @@ class Structure:
                 return Node("nrows" if datum.shape[0] == shape[0] else "ncols", (datum,))
         return unnamed_size(shape)
 
-    def _in_t(self, node: Node, places: set[Map | None]) -> Node:
-        """The tree with T for each map's value. `places` gathers the maps, and None for others."""
-        if not self._varies(node):
+    def _terms(self, node: Node) -> Iterator[tuple[Node, Term]]:
+        """The terms that vary, each with its weight as a formula in the data."""
+        for term in read_terms(self.problem, node):
+            if blocks_in(self.problem, term.entries):
+                yield self._in_t(term.weight, set()), term
+
+    def _over_rows(self, entries: Node) -> tuple[Map, Node] | None:
+        """An array as a function of T, if it reads the variable through one map, entry by entry."""
+        places: set[Map] = set()
+        with suppress(UndecidedError):
+            tree = self._in_t(entries, places)
+            if [place.shape for place in places] == [entries.shape]:
+                return places.pop(), tree
+        return None
+
+    def _in_t(self, node: Node, places: set[Map]) -> Node:
+        """The tree with T for each map's value. `places` gathers the maps."""
+        if self.name not in node.names:
             return node
         if node.op in ENTRYWISE:
             return replace(node, args=tuple(self._in_t(arg, places) for arg in node.args))
-        if node.op == "name":
-            places.add(self.identity)
-            return T
-        if node.op == "@" and len(self.identity.shape) == len(node.shape):
-            for side in (0, 1):
-                if node.args[1 - side].name == self.name and self._is_data_matrix(node.args[side]):
-                    factors, scaled = _peel(node.args[side])
-                    matrix, flipped = untransposed(scaled)
-                    right = bool(side) and len(node.shape) == 2
-                    places.add(Map(node.shape, matrix, flipped != bool(side), right))
-                    return product((*factors, T))
-        places.add(None)
-        return node
+        if node.op == "ones" or counted(node):
+            return ONE if node.op == "ones" else self.count(counted(node))
+        places.add(self._map(node))
+        return T
 
-
-def _peel(matrix: Node) -> tuple[Factors, Node]:
-    """The scalar factors of a matrix: `2 * A @ x` and `-A @ x` scale A before the product."""
-    match matrix.op, matrix.args:
-        case "neg", (inner,):
-            factor = MINUS
-        case "*", (left, right) if not (left.shape and right.shape):
-            inner, factor = (left, right) if left.shape else (right, left)
-        case "/", (inner, divisor) if not divisor.shape:
-            factor = Node("/", (ONE, divisor))
-        case _:
-            return (), matrix
-    factors, inner = _peel(inner)
-    return (factor, *factors), inner
+    def _map(self, node: Node) -> Map:
+        if node.name == self.name:
+            return self.identity
+        if node.op != "@" or len(node.shape) != len(self.identity.shape):
+            raise UndecidedError(f"{node!s:.200} is not a product of the variable with a matrix")
+        side = self.name in node.args[0].names
+        (matrix, flipped), inner = untransposed(node.args[side]), self._map(node.args[not side])
+        right, flipped = side and len(node.shape) == 2, flipped != side
+        if self.name in matrix.names or (inner.matrix and inner.on_the_right != right):
+            raise UndecidedError(f"{node!s:.200} has data on both sides, or on neither")
+        if not inner.matrix:
+            return Map(node.shape, matrix, flipped, right)
+        # Where the inner matrix is transposed, so is the product.
+        outer = matrix if flipped == inner.transposed else transpose(self.problem, matrix)
+        pair = (inner.matrix, outer) if inner.transposed else (outer, inner.matrix)
+        return Map(node.shape, matmul(*pair), inner.transposed, right)

@@ -28,7 +28,7 @@ from bregsym.model.words import Monomial
 class Part:
     """Terms of the objective that share a `weight` in the data and a gain.
 
-    `scale` is the weight times the gain: what the kernel's answering terms are multiplied by.
+    `scale` is the weight times the gain: the factor of the kernel terms that bound it.
     """
 
     weight: Node

@@ -72,10 +72,10 @@ def _plans(parts: Parts, kernel: Mapping[Expr, Exact], side: Side) -> list[list[
     problem = parts.problem
     signed = [replace(p, terms=combine([(SIGNS[side], p.terms)])) for p in parts.objective()]
     apart = [_against_kernel(problem, piece, kernel) for p in signed for piece in p.by_degree()]
-    answered = [p for p in signed if p.scale in kernel and (max(p.degrees) > 2 or not problem.data)]
-    whole = [Goal(problem, p.weight, p.terms, [kernel[p.scale]]) for p in answered]
+    bounded = [p for p in signed if p.scale in kernel and (max(p.degrees) > 2 or not problem.data)]
+    whole = [Goal(problem, p.weight, p.terms, [kernel[p.scale]]) for p in bounded]
     # Other degrees of the kernel cannot help a form that has its own degree there.
-    matched = (p.by_degree() == [p] and of_degree(kernel[p.scale], *p.degrees) for p in answered)
+    matched = (p.by_degree() == [p] and of_degree(kernel[p.scale], *p.degrees) for p in bounded)
     return [goals for goals in ([apart] if all(matched) else [apart, whole]) if goals]
 
 
@@ -91,9 +91,9 @@ def _prove(claim: Claim, plans: list[list[Goal]], budget: Budget) -> Iterator[Fi
         return norm_proofs.prove(claim, budget, _settled(claim.problem, lemmas))
 
     for goals in plans:
-        # To spend each shape in full takes one solve, where its least multiple takes several.
-        spent, free = ([goal.at([fmpq(k)]).lemma(Effort()) for goal in goals] for k in (1, 0))
-        if proof := rest(spent):
+        # To try each shape at the multiple 1 takes one solve, and its least multiple several.
+        full, free = ([goal.at([fmpq(k)]).lemma(Effort()) for goal in goals] for k in (1, 0))
+        if proof := rest(full):
             proved = [multiples.certify(goal, fmpq(1), budget) for goal in goals]
             if all(proved):
                 yield _joined(Finding(claim, proof), _lemmas(proved))
@@ -136,7 +136,7 @@ def _best(
 
 
 def _fill_unknowns(parts: Parts, budget: Budget) -> list[Finding] | None:
-    """The least kernel, if the objective has one part and several of the kernel's answer it."""
+    """The least kernel, if the objective has one part and several kernel terms can bound it."""
     problem, objective, kernel = parts.problem, parts.objective(), parts.kernel()
     if len(objective) != 1:
         return None

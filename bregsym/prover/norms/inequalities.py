@@ -1,7 +1,7 @@
 """Finds proofs for `checker.norms.inequality`, and the least number that makes one exist.
 
-Cases are split first. In each, a linear programme shares the positive terms out among the
-negative ones. It works on rational stand-ins for roots, and its basis gives the exact amounts.
+Cases are split first. In each, a linear program shares the positive terms out among the
+negative ones. It works on rational approximations of roots, and its basis gives the exact amounts.
 """
 
 import math
@@ -41,11 +41,11 @@ class Inequalities:
             return {"steps": []}
         return self._prove(self._start(value))
 
-    def least(self, value: Expr, supply: Expr) -> Expr | None:
-        """About the least number x with `value + x * supply >= 0`, or -oo if there is no least."""
+    def least(self, value: Expr, column: Expr) -> Expr | None:
+        """About the least number x with `value + x * column >= 0`, or -oo if there is no least."""
         numbers = [sympy.S.NegativeInfinity]
-        for goal in self._leaves(self._start(sympy.expand(value + _SOUGHT * supply))):
-            if (number := _Programme(goal, self.reader, self.budget).least()) is None:
+        for goal in self._leaves(self._start(sympy.expand(value + _SOUGHT * column))):
+            if (number := _Program(goal, self.reader, self.budget).least()) is None:
                 return None
             numbers.append(number)
         return largest(numbers)
@@ -58,7 +58,7 @@ class Inequalities:
         if algebra.nonnegative(goal.value):
             return {"steps": []}
         if not (split := self._split(goal)):
-            steps = _Programme(goal, self.reader, self.budget).steps()
+            steps = _Program(goal, self.reader, self.budget).steps()
             return None if steps is None else {"steps": steps}
         proofs = []
         for case in split[1]:
@@ -88,7 +88,7 @@ class Inequalities:
         return None
 
 
-class _Programme:
+class _Program:
     """One case. Its first two columns raise and lower the number sought, if there is one."""
 
     def __init__(self, goal: Goal, reader: Reader, budget: Budget) -> None:
@@ -96,9 +96,9 @@ class _Programme:
         self.given = algebra.terms(goal.value.xreplace({_SOUGHT: 0}))
         self.sought = algebra.terms(goal.value.coeff(_SOUGHT))
         listed = sorted([*self.given.items(), *self.sought.items()], key=lambda term: str(term[0]))
-        self.supplies = {p: _stand_in(c) for p, c in listed if algebra.sign(c) > 0}
-        demands = [p for p, c in listed if algebra.sign(c) < 0]
-        self.search = Moves(goal, demands, list(self.supplies), reader.radial)
+        self.positives = {p: _approximate(c) for p, c in listed if algebra.sign(c) > 0}
+        negatives = [p for p, c in listed if algebra.sign(c) < 0]
+        self.search = Moves(goal, negatives, list(self.positives), reader.radial)
         self.rows = {product: i for i, product in enumerate(dict(listed))}
         self.moves: list[Move] = []
         self.columns = [self._column({p: -c for p, c in self.sought.items()})]
@@ -126,8 +126,8 @@ class _Programme:
         rough = any(j > 1 and x and "mean" in self.moves[j - 2].step for j, x in solution.x.items())
         ratios = (-c / s for c in self.given.values() for s in self.sought.values() if not s.is_Add)
         for number in (*map(sympy.expand, ratios), exact.get(0, sympy.S.Zero) - exact.get(1, 0)):
-            close = abs(_stand_in(number) - found) <= abs(found) / 10 ** (_DIGITS - 10)
-            if close and (len(str(number)) < 12 or not (rough or _is_stand_in(number))):
+            close = abs(_approximate(number) - found) <= abs(found) / 10 ** (_DIGITS - 10)
+            if close and (len(str(number)) < 12 or not (rough or _is_approximate(number))):
                 return number
         return round_up(_rational(found), digits=4)
 
@@ -151,7 +151,7 @@ class _Programme:
 
     def _first(self, mean: Between) -> Iterator[Move]:
         yield mean.move(0)
-        high, low = map(self.supplies.get, mean.ends)
+        high, low = map(self.positives.get, mean.ends)
         if high and low:
             yield mean.move(_log(high * mean.b / (low * mean.a)))
 
@@ -172,12 +172,12 @@ class _Programme:
             raise OutsideRulesError("the time ran out")
         self.moves += moves
         self.columns += [self._column(move.terms) for move in moves]
-        bounds = [_stand_in(self.given.get(product, sympy.S.Zero)) for product in self.rows]
+        bounds = [_approximate(self.given.get(product, sympy.S.Zero)) for product in self.rows]
         costs = {0: fmpq(1), 1: fmpq(-1)} if self.sought else {}
         return simplex.minimize(self.columns, costs, bounds)
 
     def _column(self, terms: dict[Expr, Expr]) -> simplex.Vector:
-        return {self.rows.setdefault(p, len(self.rows)): _stand_in(c) for p, c in terms.items()}
+        return {self.rows.setdefault(p, len(self.rows)): _approximate(c) for p, c in terms.items()}
 
     def _exact(self, solution: simplex.Solution) -> dict[int, Expr]:
         bounds = [self.given.get(product, 0) for product in self.rows]
@@ -189,17 +189,17 @@ class _Programme:
 
 def largest(numbers: list[Expr]) -> Expr:
     finite = (number for number in numbers if number is not sympy.S.NegativeInfinity)
-    return max(finite, key=_stand_in, default=sympy.S.NegativeInfinity)
+    return max(finite, key=_approximate, default=sympy.S.NegativeInfinity)
 
 
 def round_up(number: Expr, digits: int) -> Rational:
-    value = _stand_in(number)
+    value = _approximate(number)
     unit = fmpq(10) ** (math.floor(_log(abs(value)) / math.log(10)) + 1 - digits) if value else 1
     return _rational((value / unit).ceil() * fmpq(unit))
 
 
 @lru_cache(maxsize=4096)
-def _stand_in(number: Expr) -> fmpq:
+def _approximate(number: Expr) -> fmpq:
     """A rational near `number`. It is linear in the roots, so equal sums of them stay equal."""
     total = fmpq(0)
     for root, multiple in number.as_coefficients_dict().items():
@@ -212,7 +212,7 @@ def _cost(solution: simplex.Solution) -> fmpq:
     return solution.x.get(0, fmpq(0)) - solution.x.get(1, fmpq(0))
 
 
-def _is_stand_in(number: Expr) -> bool:
+def _is_approximate(number: Expr) -> bool:
     return any(min(abs(n.p), n.q) > 10 ** (_DIGITS - 10) for n in number.atoms(Rational))
 
 

@@ -14,7 +14,7 @@ from sympy import Expr, Rational, Symbol
 from bregsym.checker.norms import algebra, inequality
 from bregsym.checker.norms.inequality import Goal
 
-_MAX_DEMANDS = 80
+_MAX_NEGATIVES = 80
 _NEAREST = 2
 _Exponents = dict[Symbol, Fraction]
 
@@ -58,48 +58,50 @@ class Between:
 
 
 class Moves:
-    """Leads from `demands`, the products with a negative number, to `supplies`."""
+    """Bounds `negatives`, the products with a negative coefficient, by the `positives`."""
 
     def __init__(
-        self, goal: Goal, demands: list[Expr], supplies: list[Expr], radial: Collection[Symbol]
+        self, goal: Goal, negatives: list[Expr], positives: list[Expr], radial: Collection[Symbol]
     ) -> None:
-        self.demands: list[Expr] = []
-        self.supplies = supplies
-        self._first_demands, self._radial = demands, radial
+        self.negatives: list[Expr] = []
+        self.positives = positives
+        self._first_negatives, self._radial = negatives, radial
         self._found: dict[Move, set[Expr]] = {}
         self._seen: dict[Symbol, set[Fraction]] = defaultdict(lambda: {Fraction(0)})
-        for product in (*demands, *supplies):
+        for product in (*negatives, *positives):
             for atom, exponent in _exponents(product).items():
                 self._seen[atom].add(exponent)
-        self._known = [move for known in _useful(goal, supplies) for move in self._powers(*known)]
-        products = [*demands, *supplies, *(p for move in self._known for p in move.terms)]
+        self._known = [move for known in _useful(goal, positives) for move in self._powers(*known)]
+        products = [*negatives, *positives, *(p for move in self._known for p in move.terms)]
         self._top = max((self._degree(_exponents(p)) for p in products), default=0)
-        self._reach(demands)
+        self._reach(negatives)
 
     def facts(self, means: Collection[Between] = ()) -> list[Move]:
-        """The multiples of facts whose larger side the supplies can reach."""
-        return self._paid(means)[0]
+        """The multiples of facts whose larger side the positive terms can bound."""
+        return self._bounded(means)[0]
 
     def means(self) -> list[Between]:
-        """The ways in which a demand lies between supplies, or between their powers of a radius."""
-        levels = sorted({algebra.separate(s, self._radial)[1] for s in self.supplies}, key=str)
+        """How a negative term lies between positive ones, or between their powers of a radius."""
+        levels = sorted({algebra.separate(s, self._radial)[1] for s in self.positives}, key=str)
         found: list[Between] = []
-        for demand in self._first_demands:
-            data = algebra.separate(demand, self._radial)[0]
-            found += _between(demand, [data * level for level in levels])
+        for negative in self._first_negatives:
+            data = algebra.separate(negative, self._radial)[0]
+            found += _between(negative, [data * level for level in levels])
         self._reach([end for between in found for end in between.ends])
-        found += [mean for demand in self.demands for mean in _between(demand, self.supplies)]
-        paid = self._paid(found)[1]
-        return [mean for mean in dict.fromkeys(found) if paid.issuperset(mean.ends)]
+        found += [
+            mean for negative in self.negatives for mean in _between(negative, self.positives)
+        ]
+        bounded = self._bounded(found)[1]
+        return [mean for mean in dict.fromkeys(found) if bounded.issuperset(mean.ends)]
 
-    def _paid(self, means: Collection[Between]) -> tuple[list[Move], set[Expr]]:
+    def _bounded(self, means: Collection[Between]) -> tuple[list[Move], set[Expr]]:
         needs = self._found
         ends = {mean: mean.ends for mean in means}
-        paid, count = set(self.supplies), -1
-        while count < (count := len(paid)):
-            paid.update(*[move.terms for move, need in needs.items() if need <= paid])
-            paid.update([mean.middle for mean in means if paid.issuperset(ends[mean])])
-        return [move for move, need in needs.items() if need <= paid], paid
+        bounded, count = set(self.positives), -1
+        while count < (count := len(bounded)):
+            bounded.update(*[move.terms for move, need in needs.items() if need <= bounded])
+            bounded.update([mean.middle for mean in means if bounded.issuperset(ends[mean])])
+        return [move for move, need in needs.items() if need <= bounded], bounded
 
     def _degree(self, exponents: _Exponents) -> Fraction | int:
         """The degree in the data."""
@@ -114,22 +116,22 @@ class Moves:
                 yield Move(value, sympy.S.One, {"fact": text, "power": str(exponent)})
 
     def _reach(self, queue: list[Expr]) -> None:
-        """Finds the facts that bound each demand, and takes their larger sides as demands too."""
+        """Finds the facts that bound each negative term, and then their larger sides in turn."""
         queue, routes = list(queue), []
         for move in self._known:
             large = [product for product, c in move.terms.items() if algebra.sign(c) > 0]
             for small in (product for product in move.terms if product not in large):
                 shifts = [_exponents(product / small) for product in (sympy.S.One, *large)]
                 routes.append((move, small, large, shifts))
-        for demand in queue:
-            if demand in self.demands or len(self.demands) >= _MAX_DEMANDS:
+        for negative in queue:
+            if negative in self.negatives or len(self.negatives) >= _MAX_NEGATIVES:
                 continue
-            self.demands.append(demand)
-            exponents = _exponents(demand)
+            self.negatives.append(negative)
+            exponents = _exponents(negative)
             for move, small, large, shifts in routes:
                 if all(self._in_range(exponents, shift) for shift in shifts):
-                    wanted = [demand / small * product for product in large]
-                    self._found[Move(move.value, demand / small, move.step)] = set(wanted)
+                    wanted = [negative / small * product for product in large]
+                    self._found[Move(move.value, negative / small, move.step)] = set(wanted)
                     queue += wanted
 
     def _in_range(self, exponents: _Exponents, shift: _Exponents) -> bool:
@@ -148,19 +150,19 @@ def _exponents(product: Expr) -> _Exponents:
     return {atom: Fraction(k.p, k.q) for atom, k in algebra.powers(product).items()}
 
 
-def _useful(goal: Goal, supplies: list[Expr]) -> list[tuple[str, Expr]]:
-    """The facts whose larger side can be paid for, at once or through other facts."""
-    paid = goal.nonzero().union(*(supply.free_symbols for supply in supplies))
+def _useful(goal: Goal, positives: list[Expr]) -> list[tuple[str, Expr]]:
+    """The facts whose larger side can be bounded, at once or through other facts."""
+    bounded = goal.nonzero().union(*(positive.free_symbols for positive in positives))
     waiting = {
         text: {atom for p, c in terms.items() if algebra.sign(c) > 0 for atom in p.free_symbols}
         for text, fact in goal.facts.items()
         if all(map(algebra.unsigned, terms := algebra.terms(fact)))
     }
     useful: list[tuple[str, Expr]] = []
-    while ready := [text for text, atoms in waiting.items() if atoms <= paid]:
+    while ready := [text for text, atoms in waiting.items() if atoms <= bounded]:
         for text in ready:
             del waiting[text]
-            paid |= goal.facts[text].free_symbols
+            bounded |= goal.facts[text].free_symbols
             useful.append((text, goal.facts[text]))
     return useful
 

@@ -149,8 +149,8 @@ def _radial_kernels(reader: Reader, sides: list[Polynomial], budget: Budget) -> 
     if any(level.free_symbols - {radius} for level in levels):
         return
     powers = sorted((level * radius**2 for level in levels), key=lambda x: -x.exp)
-    supplies = [Curvature(reader, {(): -power}, [radius]).margins() for power in powers]
-    found = Weights(reader, budget).in_order(weights.rows(margins, supplies))
+    columns = [Curvature(reader, {(): -power}, [radius]).margins() for power in powers]
+    found = Weights(reader, budget).in_order(weights.rows(margins, columns))
     if found is None:
         return
     terms = [_term(w, power) for w, power in zip(found, powers, strict=True) if w != 0]
@@ -173,8 +173,8 @@ def _filled_kernels(reader: Reader, sides: list[Polynomial], budget: Budget) -> 
             margins = [
                 Curvature(reader, combine((1, f), (1, fixed)), radii).margins() for f in sides
             ]
-            supplies = [Curvature(reader, share, radii).margins() for share in shares]
-            found = Weights(reader, budget).in_order(weights.rows(margins, supplies))
+            columns = [Curvature(reader, share, radii).margins() for share in shares]
+            found = Weights(reader, budget).in_order(weights.rows(margins, columns))
             for room in _ALLOWANCES if found else ():
                 values = (problem.parse(_tidy(room * weight)) for weight in found or ())
                 yield str(problem.kernel.substitute(dict(zip(names, values, strict=True))))

@@ -1,4 +1,4 @@
-"""A small linear programme in exact rationals: coefficients here span a hundred decades."""
+"""A small linear program in exact rationals: coefficients here span a hundred decades."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ def minimize(columns: Sequence[Vector], costs: Vector, bounds: Sequence[fmpq]) -
     """The least `costs . x` with `sum(x[j] * columns[j]) <= bounds` and `x >= 0`.
 
     The tableau has a slack for each row, then the columns. A row that 0 violates starts with a
-    penalized stand-in, which has a negative number. Bland's rule picks the pivots.
+    penalized artificial variable, of negative index. Bland's rule picks the pivots.
     """
     size = len(bounds)
     rows: list[Vector] = [{i: fmpq(1), _RIGHT: bound} for i, bound in enumerate(bounds)]

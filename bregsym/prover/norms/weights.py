@@ -1,4 +1,4 @@
-"""The least weights, as formulas in the data, that make `margin + sum(weight * supply) >= 0`."""
+"""The least weights, as formulas in the data, that make `margin + sum(weight * column) >= 0`."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -20,8 +20,8 @@ _MAX_DIVISORS = 16
 _MAX_COMPARED = 6
 
 
-def rows(margins: Sequence[Margins], supplies: Sequence[Margins]) -> list[Row]:
-    found = ((side[key], *(supply[key] for supply in supplies)) for side in margins for key in side)
+def rows(margins: Sequence[Margins], columns: Sequence[Margins]) -> list[Row]:
+    found = ((side[key], *(column[key] for column in columns)) for side in margins for key in side)
     return list(dict.fromkeys(found))
 
 
@@ -35,8 +35,8 @@ class Weights:
     def number(self, table: list[Row]) -> Expr | None:
         """The least number that serves as the only weight."""
         numbers = []
-        for margin, supply in table:
-            if (number := self.inequalities.least(margin, supply)) is None:
+        for margin, column in table:
+            if (number := self.inequalities.least(margin, column)) is None:
                 return None
             numbers.append(number)
         return sympy.S.Zero if (number := largest(numbers)).is_infinite else number
@@ -50,45 +50,45 @@ class Weights:
             if (weight := self.number(own) if plain else self.formula(own)) is None:
                 return None
             weights.append(weight := self.largest([weight, sympy.S.Zero]))
-            table = [(sympy.expand(m + weight * supply), *later) for m, supply, *later in table]
+            table = [(sympy.expand(m + weight * column), *later) for m, column, *later in table]
         return weights
 
-    def _bridged(self, margin: Expr, *supplies: Expr) -> Row:
-        """Moves each need that lies between the powers of two different weights onto those."""
+    def _bridged(self, margin: Expr, *columns: Expr) -> Row:
+        """Bounds each power of the radius that no weight multiplies by its two neighbours."""
         by_radii = self.reader.by_radii
-        owner = {level: k for k, supply in enumerate(supplies) for level in by_radii(supply)}
+        owner = {level: k for k, column in enumerate(columns) for level in by_radii(column)}
         for level, need in by_radii(margin).items():
             shares = [] if level in owner or nonnegative(need) else _shares(level, set(owner))
             if len({owner[end] for end, _ in shares}) > 1:
                 margin += need * (sympy.Add(*(share * end for end, share in shares)) - level)
-        return sympy.expand(margin), *supplies
+        return sympy.expand(margin), *columns
 
-    def _own_part(self, margin: Expr, supply: Expr, *later: Expr) -> Row:
-        """The powers of the radius that no later weight can see to."""
+    def _own_part(self, margin: Expr, column: Expr, *later: Expr) -> Row:
+        """The powers of the radius that no later weight multiplies."""
         if not later:
-            return margin, supply
+            return margin, column
         by_radii = self.reader.by_radii
-        ours = by_radii(supply).keys() - {level for other in later for level in by_radii(other)}
+        ours = by_radii(column).keys() - {level for other in later for level in by_radii(other)}
         return tuple(
             sympy.expand(
                 sympy.Add(*(level * c for level, c in by_radii(x).items() if level in ours))
             )
-            for x in (margin, supply)
+            for x in (margin, column)
         )
 
     def formula(self, table: list[Row]) -> Expr | None:
         """The largest ratio at any power of the radius, plus enough for the powers in between."""
         weights = []
-        for margin, supply in table:
-            needs, supplied = self.reader.by_radii(-margin), self.reader.by_radii(supply)
+        for margin, column in table:
+            needs, available = self.reader.by_radii(-margin), self.reader.by_radii(column)
             ratios = [
-                self._ratio(needs.pop(level, sympy.S.Zero), c) for level, c in supplied.items()
+                self._ratio(needs.pop(level, sympy.S.Zero), c) for level, c in available.items()
             ]
             unmet = (
                 level * need for level, need in needs.items() if not self.inequalities.prove(-need)
             )
             rest = sympy.expand(sympy.Add(*unmet))
-            if None in ratios or (extra := self._termwise(rest, supply)) is None:
+            if None in ratios or (extra := self._termwise(rest, column)) is None:
                 return None
             weights += [ratio + extra for ratio in ratios]
         return self.largest(weights or [sympy.S.Zero])
@@ -101,15 +101,15 @@ class Weights:
                 kept.remove(value)
         return self.reader.quantities.maximum(kept)
 
-    def _ratio(self, need: Expr, supply: Expr) -> Expr | None:
-        if not positive(supply):
-            return self._termwise(need, supply)
-        if supply.is_Add and (quotient := sympy.cancel(need / supply)).is_polynomial():
+    def _ratio(self, need: Expr, column: Expr) -> Expr | None:
+        if not positive(column):
+            return self._termwise(need, column)
+        if column.is_Add and (quotient := sympy.cancel(need / column)).is_polynomial():
             return sympy.expand(quotient)
-        return algebra.times(need, self.reader.quantities.power(supply, sympy.S.NegativeOne))
+        return algebra.times(need, self.reader.quantities.power(column, sympy.S.NegativeOne))
 
-    def _termwise(self, need: Expr, supply: Expr) -> Expr | None:
-        """A weight with `weight * supply >= need` that divides by nothing."""
+    def _termwise(self, need: Expr, column: Expr) -> Expr | None:
+        """A weight with `weight * column >= need` that divides by nothing."""
         weight = sympy.S.Zero
         for product, number in algebra.terms(need).items():
             if nonnegative(-number * product):
@@ -117,7 +117,7 @@ class Weights:
             data, level = algebra.separate(number * product, self.reader.radial)
             size = self.reader.quantities.absolute(data)
             for divisor in _divisors(algebra.separate(size, size.free_symbols)[1]):
-                multiple = self.inequalities.least(-size * level, divisor * supply)
+                multiple = self.inequalities.least(-size * level, divisor * column)
                 if multiple is not None and multiple.is_finite:
                     short = len(str(multiple)) < 8 or not multiple.is_Rational
                     weight += divisor * (multiple if short else round_up(multiple, digits=2))
@@ -128,7 +128,7 @@ class Weights:
 
 
 def _divisors(product: Expr) -> Iterator[Expr]:
-    """What may be left of `product` once a supply has paid for part of it, the least first."""
+    """What may be left of `product` once a column has cancelled part of it, the least first."""
     factors = [
         factor
         for atom, k in sorted(algebra.powers(product).items(), key=str)

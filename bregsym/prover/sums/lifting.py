@@ -1,4 +1,4 @@
-"""Derives what each row of a sum asks of the kernel, and lifts that to a formula in the data."""
+"""Derives the kernel weights that each row of a sum needs, and bounds them by a formula."""
 
 import math
 from collections.abc import Sequence
@@ -16,13 +16,13 @@ from bregsym.prover.univariate.constants import spell
 from bregsym.prover.univariate.formulas import Allocator, Demand, largest, totals
 
 
-class Needs(Rows):
-    """The least row quantities found, by map and unit, for these signs of f'' together."""
+class RowWeights(Rows):
+    """The least row weights found, by map and term, for these signs of f'' together."""
 
     def __init__(self, problem: Problem, signs: Sequence[int], floor: str | None = None) -> None:
         super().__init__(problem, floor)
         allocator = Allocator(self, finely=True)
-        self.rows: list[dict[Map, Term]] = [{} for _ in self.units]
+        self.rows: list[dict[Map, Term]] = [{} for _ in self.kernel_terms]
         for place in self.structure.sums:
             for (index, _), need in totals(self._covers(place, signs, allocator)).items():
                 self.rows[index][place] = need + self.rows[index].get(place, 0)
@@ -37,48 +37,52 @@ class Needs(Rows):
         def case(region: Region) -> list[list[Demand[int]]]:
             covers = []
             for piece in curves.smooth_pieces(region):
-                offers = {k: self.curvature(k, place, piece) for k in range(len(self.units))}
+                bounds = {k: self.curvature(k, place, piece) for k in range(len(self.kernel_terms))}
                 g = piece.curvatures()[0]
-                covers += [allocator.cover(piece, g * sign, offers, scales) for sign in signs]
+                covers += [allocator.cover(piece, g * sign, bounds, scales) for sign in signs]
             return covers
 
-        # One row quantity pays for every part of a unit, so the parts are not told apart.
+        # One row weight multiplies every part of a term, so the parts are not told apart.
         covers = [c for covers in by_cases(case, self.row_region(place), []) for c in covers]
         return [[replace(demand, part=None) for demand in cover] for cover in covers]
 
     def multiple(self, index: int, scale: Term | int = 1) -> str | None:
-        """How many times f needs this unit, without its weight. None if not at all."""
+        """How many times f needs this term, without its weight. None if not at all."""
         lifted = [self._lift(index, place, row * scale) for place, row in self.rows[index].items()]
         return " + ".join(lifted) or None
 
     def constant(self) -> str:
-        return self._largest(range(len(self.units)), 1)
+        return self._largest(range(len(self.kernel_terms)), 1)
 
     def weight_for(self, name: str) -> str:
-        """The value of a factor of some units that makes the constant 1 enough for them."""
-        indices = [index for index, unit in enumerate(self.units) if name in unit.profile.names]
+        """The value of a factor of some terms that makes the constant 1 enough for them."""
+        indices = [
+            index for index, term in enumerate(self.kernel_terms) if name in term.profile.names
+        ]
         return self._largest(indices, self.field.symbol(name))
 
     def _largest(self, indices: Sequence[int], scale: Term | int) -> str:
-        pairs = ((self.multiple(index, scale), self.units[index].weight) for index in indices)
+        pairs = (
+            (self.multiple(index, scale), self.kernel_terms[index].weight) for index in indices
+        )
         return largest([m if w == ONE else f"({m}) / ({w})" for m, w in pairs if m])
 
     def _lift(self, index: int, place: Map, row: Term) -> str:
-        """A formula that pays the row quantity `row` to every row."""
+        """A formula in the data that gives every row at least the weight `row`."""
         # A mean is at most the sum.
         row = substitute(row, {self.read(unnamed_size(place.shape)).atom: row**0})
         factors = row.factors[1]
         varying = math.prod((p**e for p, e in factors if self._is_array(p)), start=row**0)
         if not self.signs.holds(varying, self.region):
             varying = -varying
-        offer = self.offers[index]
-        if not place.matrix or offer is None:
+        kernel = self.kernel_bounds[index]
+        if not place.matrix or kernel is None:
             text = f"max({varying})" if self._is_array(varying) else "1"
-        elif offer.kind == "burg" and not self._is_array(varying):
+        elif kernel.kind == "burg" and not self._is_array(varying):
             return str(row * self.read(self.structure.count(place.shape)))
-        elif offer.kind == "burg":
+        elif kernel.kind == "burg":
             text = f"sum({varying})"
-        elif offer.kind == "shannon":
+        elif kernel.kind == "shannon":
             weights = varying / self.read(place.along_rows("sums"))
             product = (
                 f"({place.matrix}) @ ({weights})"

@@ -15,7 +15,7 @@ from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.prover.interface import Budget, Finding, Question
-from bregsym.prover.sums.lifting import Needs
+from bregsym.prover.sums.lifting import RowWeights
 from bregsym.prover.univariate import kernels as entrywise
 from bregsym.prover.univariate.instances import samples
 from bregsym.prover.univariate.peaks import decimal, highest, supremum
@@ -79,7 +79,7 @@ def _proof(problem: Problem, side: Side, constant: Node | None) -> Finding:
 
     A given constant borrows its hints, or is shown by `assume` to be at least the derived one.
     """
-    derivations = [_from_twin, _on_a_box, _by_unit, _merged]
+    derivations = [_from_scalar, _on_a_box, _by_term, _merged]
     failures = []
     for derive in [_plain, *derivations] if constant else derivations:
         try:
@@ -92,21 +92,21 @@ def _proof(problem: Problem, side: Side, constant: Node | None) -> Finding:
             raise UndecidedError(f"{error}; declare the signs of the data, and a domain") from None
         except UndecidedError as error:
             failures.append(error)
-    raise failures[-2]  # That of `_by_unit`, the one derivation that always applies.
+    raise failures[-2]  # That of `_by_term`, the one derivation that always applies.
 
 
 def _plain(problem: Problem, side: Side) -> tuple[str, Proof]:
     return "0", {"points": []}
 
 
-def _from_twin(problem: Problem, side: Side) -> tuple[str, Proof]:
-    found = holding(_twin(problem), side)
+def _from_scalar(problem: Problem, side: Side) -> tuple[str, Proof]:
+    found = holding(_in_one_scalar(problem), side)
     return str(found.claim.constant), {"points": found.proof["points"]}
 
 
-def _by_unit(problem: Problem, side: Side, floor: str | None = None) -> tuple[str, Proof]:
-    needs = Needs(problem, [1 if side == "upper" else -1], floor)
-    return needs.constant(), needs.hints
+def _by_term(problem: Problem, side: Side, floor: str | None = None) -> tuple[str, Proof]:
+    rows = RowWeights(problem, [1 if side == "upper" else -1], floor)
+    return rows.constant(), rows.hints
 
 
 def _on_a_box(problem: Problem, side: Side) -> tuple[str, Proof]:
@@ -117,19 +117,19 @@ def _merged(problem: Problem, side: Side, bounded: bool = False) -> tuple[str, P
     """An entrywise kernel is taken whole, with its least curvature."""
     rows = Rows(problem, floor="0")
     domain = rows.structure.domain(rows.structure.identity)
-    profiles = [unit.profile for unit in rows.units if unit.is_plain]
+    profiles = [term.profile for term in rows.kernel_terms if term.is_plain]
     pieces = rows.curves(profiles, domain).pieces(rows.region)
     if not (profiles and pieces) or (bounded and None in (pieces[0].low, pieces[-1].high)):
         raise UndecidedError("there is no entrywise kernel on such a domain")
     curvatures = [(piece.curvatures()[0], piece) for piece in pieces]
     if any(h.symbols - {piece.symbol} for h, piece in curvatures):
-        return _by_unit(problem, side, "0")
+        return _by_term(problem, side, "0")
     peak = highest([supremum(-h, h**0, p.symbol, p.region[p.symbol]) for h, p in curvatures])
     floor = decimal(-peak.rounded(1)) if peak.exact is None else str(-peak.exact)
-    return _by_unit(problem, side, floor)
+    return _by_term(problem, side, floor)
 
 
-def _twin(problem: Problem) -> Problem:
+def _in_one_scalar(problem: Problem) -> Problem:
     """The same problem in one scalar, if it is entrywise and its data are scalars."""
     if any(kind.ndim for kind in problem.data.values()):
         raise UndecidedError("the data are arrays")
@@ -165,12 +165,12 @@ def _proposed(problem: Problem) -> list[Finding]:
             statement = problem.replace(kernel=" + ".join(terms))
             if len(terms) == 1:
                 return [_proof(statement, side, None) for side in SIDES]
-            needs = Needs(statement, [1, -1])
-            pairs = [(needs.multiple(index), term) for index, term in enumerate(terms)]
+            rows = RowWeights(statement, [1, -1])
+            pairs = [(rows.multiple(index), term) for index, term in enumerate(terms)]
             # A barrier keeps the iterates in the domain, whether or not f needs it.
             kernel = [_weigh(m, term) if m else term for m, term in pairs if m or "log(" in term]
             statement = problem.replace(kernel=" + ".join(kernel or terms).replace("+ -", "- "))
-            return [_holds(statement, side, "1", needs.hints) for side in SIDES]
+            return [_holds(statement, side, "1", rows.hints) for side in SIDES]
     raise UndecidedError("no radial, Burg, Shannon or entrywise kernel was found to fit")
 
 
@@ -189,6 +189,6 @@ def _weighted(problem: Problem) -> list[Finding]:
 
 def _weights(problem: Problem) -> Iterator[dict[str, str]]:
     with suppress(UndecidedError):
-        yield from entrywise.weights(_twin(problem))
-    needs = Needs(entrywise.as_data(problem), [1, -1])
-    yield {name: needs.weight_for(name) for name in problem.unknowns}
+        yield from entrywise.weights(_in_one_scalar(problem))
+    rows = RowWeights(entrywise.as_data(problem), [1, -1])
+    yield {name: rows.weight_for(name) for name in problem.unknowns}

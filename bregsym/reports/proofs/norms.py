@@ -62,9 +62,9 @@ class _Writer:
         for degree in sorted(curvature.ranges.keys() - {2}, reverse=True):
             low, high = map(self.math, curvature.extremes(degree, radius))
             yield f"The other terms of degree {degree} have $m = {low}$ and $M = {high}$."
-        for load in dict.fromkeys(curvature.ranges[2].high[block] for block in blocks):
-            names = (name_latex(b) for b in blocks if curvature.ranges[2].high[b] == load)
-            yield f"The quadratic terms have $M = {self.math(load)}$ on ${'$, $'.join(names)}$."
+        for bound in dict.fromkeys(curvature.ranges[2].high[block] for block in blocks):
+            names = (name_latex(b) for b in blocks if curvature.ranges[2].high[b] == bound)
+            yield f"The quadratic terms have $M = {self.math(bound)}$ on ${'$, $'.join(names)}$."
 
     def argument(self, goal: Goal, proof: Any) -> Iterator[str]:
         quantities = self.reader.quantities

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import count
 
 from bregsym.checker.claim import Claim, Proof
-from bregsym.checker.sums.rule import Ledger
+from bregsym.checker.sums.rule import Inequality
 from bregsym.checker.sums.structure import Map
 from bregsym.checker.univariate.balls import precise
 from bregsym.checker.univariate.cases import by_cases
@@ -27,11 +27,11 @@ _LEMMAS = {
 
 @precise()
 def explain(claim: Claim, proof: Proof) -> str:
-    ledger = Ledger(claim, proof)
-    first, *others = ledger.settle()
+    inequality = Inequality(claim, proof)
+    first, *others = inequality.assignments()
     t = next(name for k in count(1) if (name := "t" * k) not in claim.problem.declared)
-    sums = [_sum(ledger, place, amounts, t) for place, amounts in first.items()]
-    smaller = rf"Since $h$ is convex, the smaller $L = {latex(ledger.constant)}$ is enough."
+    sums = [_sum(inequality, place, weights, t) for place, weights in first.items()]
+    smaller = rf"Since $h$ is convex, the smaller $L = {latex(inequality.constant)}$ is enough."
     sentences = [
         smaller * ("bound" in proof),
         "The function is a sum of terms $g$, each a function of one entry of a linear map. "
@@ -46,12 +46,16 @@ def explain(claim: Claim, proof: Proof) -> str:
     return "\n\n".join(filter(None, sentences))
 
 
-def _sum(ledger: Ledger, place: Map, amounts: tuple[Term, ...], t: str) -> str | None:
-    if ledger.structure.sums[place] == ZERO:
+def _sum(inequality: Inequality, place: Map, weights: tuple[Term, ...], t: str) -> str | None:
+    if inequality.structure.sums[place] == ZERO:
         return None
-    names = {"x": name_latex(ledger.structure.name), "t": name_latex(t)}
+    names = {"x": name_latex(inequality.structure.name), "t": name_latex(t)}
     if place.matrix:
-        kinds = (o.kind for o, amount in zip(ledger.offers, amounts, strict=True) if o and amount)
+        kinds = (
+            o.kind
+            for o, weight in zip(inequality.kernel_bounds, weights, strict=True)
+            if o and weight
+        )
         lines = "columns" if place.transposed else "rows"
         opening = [
             rf"Let $a_i$ be the {lines} of ${latex(place.matrix)}$, and ${names['t']}_i = \langle "
@@ -60,19 +64,21 @@ def _sum(ledger: Ledger, place: Map, amounts: tuple[Term, ...], t: str) -> str |
         ]
     else:
         opening = [f"Let ${names['t']}$ be an entry of ${names['x']}$."]
-    cases = by_cases(partial(_rows, ledger, place, amounts, t), ledger.row_region(place), [])
+    cases = by_cases(
+        partial(_rows, inequality, place, weights, t), inequality.row_region(place), []
+    )
     return " ".join([*opening, shown([line for lines in cases for line in lines])])
 
 
 def _rows(
-    ledger: Ledger, place: Map, amounts: tuple[Term, ...], t: str, region: Region
+    inequality: Inequality, place: Map, weights: tuple[Term, ...], t: str, region: Region
 ) -> list[str]:
-    lines, minus = [], "-" * (ledger.sign < 0)
-    for piece in ledger.row_curves(place).smooth_pieces(region):
-        g = in_x(piece.curvatures()[0] * ledger.sign, piece)
-        paid = in_x(ledger.paid(place, amounts, piece), piece)
+    lines, minus = [], "-" * (inequality.sign < 0)
+    for piece in inequality.row_curves(place).smooth_pieces(region):
+        g = in_x(piece.curvatures()[0] * inequality.sign, piece)
+        assigned = in_x(inequality.row_curvature(place, weights, piece), piece)
         lines.append(
-            f"For ${span(piece, t)}${case_of(piece.region, ledger)},\n"
-            f"\\[{minus}g'' = {typeset(g, t)} \\le {typeset(paid, t)} = c.\\]\n"
+            f"For ${span(piece, t)}${case_of(piece.region, inequality)},\n"
+            f"\\[{minus}g'' = {typeset(g, t)} \\le {typeset(assigned, t)} = c.\\]\n"
         )
     return lines

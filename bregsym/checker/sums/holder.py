@@ -1,8 +1,8 @@
-"""Bounds a formula in the data from below by what it can spend on each row of a map.
+"""Bounds a formula in the data from below by a norm of weights on the rows of a map.
 
-`sum(w)`, `norm(w)` and `max(w)` are norms of a row quantity w, and `opnorm(A)` is at least each
-row's norm. So a product of them has a row quantity W, the product of theirs, and by Hoelder's
-inequality it is at least the p-norm of W, where 1/p is the sum of their 1/p.
+`sum(w)`, `norm(w)` and `max(w)` are norms of the row weights w, and `opnorm(A)` is at least each
+row's norm. A product of such norms has the product W of their weights. By Hoelder's inequality it
+is at least the p-norm of W, where 1/p is the sum of their 1/p.
 """
 
 import math
@@ -16,7 +16,7 @@ from bregsym.checker.univariate import functions
 from bregsym.checker.univariate.parameters import Parameters, counted
 from bregsym.checker.univariate.terms import ExhaustedError, Term, UndecidedError
 from bregsym.language.tree import Node
-from bregsym.model.spelling import ONE
+from bregsym.model.spelling import ONE, factors
 
 Monomial = tuple[tuple[Node, Fraction], ...]
 """A product of powers. A factor "maximum" with no operands marks a branch taken for a maximum."""
@@ -26,7 +26,7 @@ _MONOMIALS, _CHOICES = 300, 64
 
 
 @dataclass(frozen=True)
-class Share:
+class RowBound:
     """A number that is at least the norm of `row` whose 1/p is `summed`.
 
     Its factors include the power `spectral` of `opnorm(A)`. If `columnar` is 1, it is instead at
@@ -38,17 +38,17 @@ class Share:
     spectral: Fraction = Fraction(0)
     columnar: Fraction = Fraction(0)
 
-    def __mul__(self, other: "Share") -> "Share":
-        return Share(
+    def __mul__(self, other: "RowBound") -> "RowBound":
+        return RowBound(
             self.row * other.row,
             self.summed + other.summed,
             self.spectral + other.spectral,
             self.columnar + other.columnar,
         )
 
-    def __pow__(self, power: Fraction) -> "Share":
+    def __pow__(self, power: Fraction) -> "RowBound":
         powers = (self.summed * power, self.spectral * power, self.columnar * power)
-        return Share(functions.power(self.row, power), *powers)
+        return RowBound(functions.power(self.row, power), *powers)
 
 
 def resolutions(trees: Sequence[Node]) -> Iterator[list[Node]]:
@@ -114,11 +114,11 @@ def _bounded(totals: list[list[Monomial]]) -> list[list[Monomial]]:
     return totals
 
 
-def share(monomial: Monomial, place: Map, data: Parameters, columns: bool) -> Share:
+def row_bound(monomial: Monomial, place: Map, data: Parameters, columns: bool) -> RowBound:
     """It is columnar only if `columns` allows. Raises unless each factor is seen to be >= 0."""
     powers = (_factor(node, place, data, columns) ** e for node, e in monomial if node != BRANCH)
-    total = math.prod(powers, start=Share(data.field.number(1)))
-    return total if total.columnar in (0, 1) else share(monomial, place, data, columns=False)
+    total = math.prod(powers, start=RowBound(data.field.number(1)))
+    return total if total.columnar in (0, 1) else row_bound(monomial, place, data, columns=False)
 
 
 def relevance(monomial: Monomial, place: Map, g: Node, data: Parameters) -> tuple[int, int]:
@@ -132,18 +132,16 @@ def relevance(monomial: Monomial, place: Map, g: Node, data: Parameters) -> tupl
     return sum(bool(node.names & own) for node in rows), len(rows)
 
 
-def _factor(node: Node, place: Map, data: Parameters, columns: bool) -> Share:
+def _factor(node: Node, place: Map, data: Parameters, columns: bool) -> RowBound:
     found = _over_rows(node, place, data)
     if found is None or (found.columnar and not columns):
-        found = Share(data.read(node))
+        found = RowBound(data.read(node))
     if not data.signs.holds(found.row, data.region):
         raise UndecidedError(f"{node!s:.200} is not seen to be made of nonnegative terms")
     return found
 
 
-def _over_rows(node: Node, place: Map, data: Parameters) -> Share | None:
-    if node.op == "@" and not node.shape:
-        node = Node("sum", (Node("*", node.args, shape=node.args[0].shape),))
+def _over_rows(node: Node, place: Map, data: Parameters) -> RowBound | None:
     if len(node.args) != 1:
         return None
     (inner,) = node.args
@@ -152,40 +150,40 @@ def _over_rows(node: Node, place: Map, data: Parameters) -> Share | None:
     if inner.shape != place.shape or node.op not in ("sum", "mean", "max", "norm"):
         return None
     if node.op == "norm":
-        return Share(data.read(Node("abs", (inner,))), _HALF)
+        return RowBound(data.read(Node("abs", (inner,))), _HALF)
     size = data.read(Node("size", (inner,))) if node.op == "mean" else 1
-    return Share(data.read(inner) / size, Fraction(node.op != "max"))
+    return RowBound(data.read(inner) / size, Fraction(node.op != "max"))
 
 
-def _of_matrix(node: Node, place: Map, data: Parameters) -> Share | None:
+def _of_matrix(node: Node, place: Map, data: Parameters) -> RowBound | None:
     """Norms of the map's own matrix."""
     assert place.matrix
     (inner,) = node.args
     op = node.op
-    if op == "max" and inner.op == "svals":
-        op, inner = "opnorm", inner.args[0]
     degree = _degree(inner, place.matrix, "@" if op in ("opnorm", "trace") else "*")
     if (op, degree) in (("opnorm", 1), ("opnorm", 2), ("norm", 1), ("sum", 2), ("trace", 2)):
         summed = Fraction(0) if op == "opnorm" else _HALF
-        return Share(data.read(place.along_rows("norms")), summed, Fraction(1)) ** Fraction(degree)
+        return RowBound(data.read(place.along_rows("norms")), summed, Fraction(1)) ** Fraction(
+            degree
+        )
     weights = _column_weights(inner, place)
     if (op, degree) != ("sum", 1) and (weights is None or op not in ("max", "sum", "norm")):
         return None
     if not (data.nonnegative(place.matrix) and data.nonnegative(weights or ONE)):
         return None
     row = data.read(place.along_rows("sums")) * data.read(weights or ONE)
-    return Share(row, summed=Fraction(1)) if op == "sum" else Share(row, columnar=Fraction(1))
+    return RowBound(row, summed=Fraction(1)) if op == "sum" else RowBound(row, columnar=Fraction(1))
 
 
 def _degree(node: Node, matrix: Node, times: str) -> int:
     """1 for the matrix or its transpose; 2 for its Gram matrix, or for its entries squared."""
-    parts = [untransposed(arg) for arg in node.args]
-    if untransposed(node)[0] == matrix:
+    own, flipped = factors(matrix), factors(matrix, True)
+    if factors(node) in (own, flipped):
         return 1
-    if node.op == times and all(base == matrix for base, _ in parts):
-        return 2 if (parts[0][1] != parts[1][1]) == (times == "@") else 0
-    squared = node.op == "**" and parts[0][0] == matrix and node.args[1].rational == 2
-    return 2 if squared and times == "*" else 0
+    if times == "@":
+        return 2 * (factors(node) in (own + flipped, flipped + own))
+    squared = node.op == "**" and node.args[1].rational == 2
+    return 2 * (squared and factors(node.args[0]) in (own, flipped))
 
 
 def _column_weights(node: Node, place: Map) -> Node | None:
