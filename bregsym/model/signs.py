@@ -1,7 +1,6 @@
 """The signs that the entries of a formula can have, for every size, wherever it is defined."""
 
 from collections.abc import Iterable
-from functools import reduce
 
 from bregsym.language.operations import operation
 from bregsym.language.problem import Problem
@@ -112,8 +111,8 @@ def _negated(sign: Sign) -> Sign:
 
 
 def _plus(first: Sign, second: Sign) -> Sign:
-    sums = (ANY if s * t < 0 else {s or t} for s in first for t in second)
-    return Sign(reduce(set.union, sums, set()))
+    pairs = [(s, t) for s in first for t in second]
+    return ANY if any(s * t < 0 for s, t in pairs) else Sign(s or t for s, t in pairs)
 
 
 def _power(base: Sign, exponent: Node) -> Sign:

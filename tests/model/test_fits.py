@@ -1,13 +1,17 @@
 """The model must have the value of the formula, and equal spellings must have one model."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 from bregsym import Problem
+from bregsym.errors import InputError
 from bregsym.language.numeric import dense, evaluate
 from bregsym.model.fits import read_model, total
 from bregsym.model.freezing import freeze
+from tests.checker.norms import tools
 
 KINDS = {
     **dict.fromkeys(("U", "Z", "V"), "matrix"),
@@ -145,3 +149,14 @@ def test_a_frozen_argument_has_its_value(argument):
 def test_what_is_not_affine_is_not_frozen(argument):
     [fit] = read_model(problem_of(f"sum(exp({argument}))")).fits
     assert freeze(fit, "Z") is None
+
+
+def test_the_model_of_a_random_formula_has_its_value():
+    rng, count = np.random.default_rng(0), 0
+    while count < 150:
+        with suppress(InputError):  # The grammar may let two masks meet.
+            problem = tools.pose(tools.random_objective(rng))
+            model, values, count = read_model(problem), tools.draw(problem, rng), count + 1
+            parts = [*(fit.total for fit in model.fits), total(model.remainder), model.constant]
+            found = sum(evaluate(part, values) for part in parts)
+            assert found == pytest.approx(evaluate(problem.smooth, values), abs=1e-6), problem
