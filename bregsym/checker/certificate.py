@@ -12,8 +12,8 @@ from bregsym.checker.rules import check_proof
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.model.curvature import larger_first
 from bregsym.model.majorants import Majorized, read_fits, read_majorant
+from bregsym.model.signs import larger_first
 
 FORMAT = 1
 MARK = "bregsym certificate"

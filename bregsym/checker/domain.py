@@ -2,7 +2,8 @@
 
 from bregsym.checker.claim import InvalidProofError
 from bregsym.language.problem import Problem
-from bregsym.model.curvature import Composition, larger_first
+from bregsym.model.curvature import Composition
+from bregsym.model.signs import larger_first
 
 
 def check_domain(problem: Problem) -> None:

@@ -6,10 +6,8 @@ from bregsym.language.fold import requirement
 from bregsym.language.operations import operation
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.model.signs import Signs, larger_first
+from bregsym.model.signs import Signs
 from bregsym.model.spelling import blocks_in
-
-__all__ = ["Composition", "Curvature", "has_convex_kernel", "larger_first"]
 
 
 class Curvature(NamedTuple):

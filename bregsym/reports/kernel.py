@@ -8,7 +8,8 @@ from bregsym.checker.claim import is_open
 from bregsym.checker.kernels.traits import TRAITS, Trait
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.model.curvature import Composition, larger_first
+from bregsym.model.curvature import Composition
+from bregsym.model.signs import larger_first
 
 NAMES = dict(zip(TRAITS, ("convex", "strictly convex", "strongly convex", "Legendre"), strict=True))
 _FLAWS = {

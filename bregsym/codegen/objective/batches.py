@@ -9,8 +9,8 @@ from bregsym.codegen.objective.emit import block_shapes, objective_class
 from bregsym.codegen.section import Section
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
+from bregsym.model.spelling import ONE
 from bregsym.model.summands import read_summands
-from bregsym.model.terms import ONE
 
 _CLASS = '''\
 class Batches(MiniBatches):
