@@ -27,24 +27,22 @@ def step_rows(step: Step | Update) -> list[tuple[str, str]]:
 
 
 def step_text(step: Step | Update, width: int = 96) -> str:
-    rows = step_rows(step)
-    margin = min(max(len(label) for label, _ in rows), 14) + 2
-    lines = []
-    for label, text in rows:
-        first = label.ljust(margin - 2) + "  "
-        lines += textwrap.wrap(
-            text,
-            width,
-            initial_indent=first,
-            subsequent_indent=" " * margin,
-            break_long_words=False,
-        )
-    return "\n".join(lines)
+    return "\n".join(_laid_out(step_rows(step), width))
 
 
 def step_summary(step: Step | Update) -> list[str]:
-    """Lines for the docstring of a generated module."""
-    return step_text(step).splitlines()
+    """Lines for the docstring of a generated module: the result, without the reason for it."""
+    return _laid_out([row for row in step_rows(step) if row[0] != "why"], 100)
+
+
+def _laid_out(rows: list[tuple[str, str]], width: int) -> list[str]:
+    margin = min(max(len(label) for label, _ in rows), 14) + 2
+    wrapper = textwrap.TextWrapper(width, subsequent_indent=" " * margin, break_long_words=False)
+    lines = []
+    for label, text in rows:
+        wrapper.initial_indent = label.ljust(margin - 2) + "  "
+        lines += wrapper.wrap(text)
+    return lines
 
 
 def step_latex(step: Step | Update) -> str:

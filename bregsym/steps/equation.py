@@ -57,7 +57,10 @@ def _several_shifts(group: Group, shifts: dict[Expr, list[str]]) -> Equation:
     norms = dict(zip(sizes, map(tuple, shifts.values()), strict=True))
     relation = sympy.Eq(left, TAU**2 * right, evaluate=False)
     check_sizes(group.phi, dict(zip(sizes, shifts, strict=True)), relation)
-    return Equation(relation, unknown, degree, {}, norms)
+    powers = powers_of(R * group.factor, R) or {}
+    rising = group.limit == sympy.oo and all(e >= 1 and c.is_nonnegative for e, c in powers.items())
+    rising &= all(shift.is_nonnegative for shift in shifts)
+    return Equation(relation, unknown, degree, powers if rising else {}, norms, tuple(shifts))
 
 
 def check_sizes(phi: Expr, shifts: Mapping[Own, Expr], relation: sympy.Eq) -> None:

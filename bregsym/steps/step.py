@@ -25,6 +25,10 @@ class Interval:
         return Interval(sympy.Max(self.lower, other.lower), sympy.Min(self.upper, other.upper))
 
     @property
+    def ends(self) -> tuple[Expr, Expr]:
+        return self.lower, self.upper
+
+    @property
     def halves(self) -> dict[int, "Interval"]:
         """Its parts on either side of 0, by sign, but for one that is plainly empty."""
         parts = {1: self & Interval(lower=ZERO), -1: self & Interval(upper=ZERO)}
@@ -198,6 +202,7 @@ class Equation:
 
     `degree` is set if it is a polynomial in `unknown`. With `powers`, it is
     sum(powers[e] r^e) = tau size. `norms` maps symbols for |P| to the blocks that they measure.
+    With several, `powers` give phi'(r), and each P is divided by phi'(r) / r + its shift.
     """
 
     relation: sympy.Eq
@@ -205,6 +210,7 @@ class Equation:
     degree: int | None = None
     powers: Mapping[Expr, Expr] = field(default_factory=dict)
     norms: Mapping[Symbol, tuple[str, ...]] = field(default_factory=dict)
+    shifts: tuple[Expr, ...] = ()
 
     @property
     def polynomial(self) -> sympy.Poly | None:

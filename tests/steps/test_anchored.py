@@ -48,6 +48,11 @@ def problem_of(smooth, kernel, A="nonnegative matrix", **keys):
     )
 
 
+def differences(function, point):
+    steps = 1e-5 * np.eye(point.size)
+    return np.array([function(point + d) - function(point - d) for d in steps]) / 2e-5
+
+
 class Run:
     """A module's Update at a random positive point."""
 
@@ -63,15 +68,16 @@ class Run:
         sizes = known_sizes(problem, data=shapes_of(data), C=shapes_of(blocks))
         self.layout = Layout(problem, sizes)
         module = interpreted(problem)
-        if "A" in problem.data and problem.data["A"].incomplete:
-            module.Objective = lambda *_: self  # The module's own loop runs only when compiled.
+        module.Objective = lambda *_: self  # The module's own loops run only when compiled.
         self.update = module.Update(data, sizes, dtype)
         self.start = self.layout.point(blocks).astype(dtype)
 
     def gradient(self, point, out):
-        U, Z = self.layout.blocks(point).values()
-        residual = np.nan_to_num(U @ Z - self.values["A"])
-        out[:] = self.layout.point({"U": residual @ Z.T, "Z": U.T @ residual})
+        if str(self.problem.smooth) == RESIDUAL:
+            A, b = self.values["A"], self.values["b"]
+            out[:] = A.T @ (A @ point - b)
+        else:
+            out[:] = differences(lambda x: self.value(self.problem.smooth, x), point)
 
     def sweep(self, count=1, tau=1.0):
         point = self.start.copy()
@@ -96,8 +102,7 @@ class Run:
             kernel = self.value(self.problem.kernel, x, anchor)
             return self.value(self.problem.smooth, x) - kernel / tau
 
-        steps = 1e-5 * np.eye(anchor.size)
-        slope = np.array([rest(anchor + d) - rest(anchor - d) for d in steps]) / 2e-5
+        slope = differences(rest, anchor)
         return lambda x: (
             slope @ x
             + self.value(self.problem.kernel, x, anchor) / tau

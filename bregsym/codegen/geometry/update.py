@@ -65,7 +65,9 @@ class _Class:
         if len(titles) > 1:
             body = [f"{as_tuple([f'self.{title}' for title in titles])}[stage](point, tau)"]
             doc = "Moves the blocks in STAGES[stage] within `point`."
-            methods.insert(0, define("move", ["self", "stage", "point", "tau"], doc, body, False))
+            methods.insert(
+                0, define("move", ["self", "stage", "point", "tau"], doc, body, jit=False)
+            )
         stages = as_tuple([as_tuple(list(map(json.dumps, m.subproblems))) for m in self.moves])
         head = '"""The step from the current point, at which the kernel is anchored."""'
         return self._source("Update", [head, "", f"STAGES = {stages}"], methods)

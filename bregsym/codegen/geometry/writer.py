@@ -26,6 +26,7 @@ class Writer:
         letter = next((c for c in "xzu" if c not in step.problem.declared), "x")
         self.identifiers[X] = names.local(letter)
         self.used: set[Symbol] = set()
+        self.kinds: set[str] = set()
         self.data: set[str] = set()
 
     def name(self, symbol: Symbol) -> str:
@@ -39,9 +40,19 @@ class Writer:
                 self.identifiers[symbol] = self.names.local(symbol.name)
         return self.identifiers[symbol]
 
+    def unused(self, hint: str) -> str:
+        """A name for one more function of this kind. The first is `names.local(hint)`."""
+        first, self.kinds = hint not in self.kinds, self.kinds | {hint}
+        return self.names.local(hint) if first else self.names.fresh(hint)
+
     def code(self, expr: Expr, arrays: bool = False) -> str:
         symbols = {symbol: self.name(symbol) for symbol in in_order(expr.free_symbols)}
         return python(expr, symbols, arrays)
+
+    def real(self, expr: Expr) -> str:
+        """Source whose value is a float, also if the formula is a whole number."""
+        text = self.code(expr)
+        return f"{text}.0" if text.lstrip("-").isdigit() else text
 
     def text(self, expr: Expr) -> str:
         """A formula for a docstring."""
@@ -75,14 +86,31 @@ class Writer:
         return assign_constants(self.step.problem, self.names, nodes) if nodes else []
 
     def function(
-        self, name: str, arguments: Sequence[Symbol], doc: str, body: list[str], jit: bool = True
+        self,
+        name: str,
+        arguments: Sequence[Symbol],
+        doc: str,
+        body: list[str],
+        jit: bool | str = True,
     ) -> str:
         return define(name, [self.name(argument) for argument in arguments], doc, body, jit)
 
 
-def define(name: str, arguments: Sequence[str], doc: str, body: list[str], jit: bool = True) -> str:
-    head = ["@jit"] * jit + [f"def {name}({', '.join(arguments)}):"]
-    return "\n".join(head + indent([*docstring(doc), *body]))
+def define(
+    name: str, arguments: Sequence[str], doc: str, body: list[str], jit: bool | str = True
+) -> str:
+    """The source of a function. `jit` may name its decorator."""
+    decorator = "jit" if jit is True else jit
+    head = f"def {name}({', '.join(arguments)}):"
+    if len(head) > _WIDTH:
+        head = "\n".join([f"def {name}(", *indent(textwrap.wrap(", ".join(arguments), 92)), "):"])
+    return "\n".join(
+        [
+            *[f"@{decorator}"] * bool(decorator),
+            head,
+            *indent([*docstring(doc), *body] if doc else body),
+        ]
+    )
 
 
 def docstring(text: str) -> list[str]:

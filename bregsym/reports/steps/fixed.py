@@ -39,8 +39,8 @@ def group_rows(step: Step, group: Group) -> Iterator[Row]:
 
 
 def fixed_rows(step: Step) -> Iterator[Row]:
-    parts = ("Each block minimizes its regularizer plus ", M * X**2 / 2 - V * X)
-    yield Row("step", (*parts, ", summed over its entries, where ", equal(V, -Own("C")), "."))
+    parts = ("Each block minimizes its regularizer plus the sum of ", M * X**2 / 2 - V * X)
+    yield Row("step", (*parts, ", for ", equal(V, -Own("C")), "."))
     alike: dict[tuple[Stage, ...], list[str]] = {}
     for name, stages in step.stages.items():
         alike.setdefault(stages, []).append(name)

@@ -1,17 +1,21 @@
 """Kernels on entries and on Gram matrices, and the remainders that keep distances accurate.
 
-Each `*_gap(new, old, change)` is f(new) - f(old) - f'(old) change, where change = new - old.
+Each `*_distance(new, old, change)` is f(new) - f(old) - f'(old) change, for change = new - old.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
-from bregsym.runtime.base import Array, jit
+from bregsym.runtime.base import Array
+
+# Compiled within a jitted caller, and plain Python elsewhere.
+jitable = register_jitable(error_model="numpy")
 
 
-@jit
+@jitable
 def exp_distance(new: float, old: float, change: float) -> float:
     if abs(change) > 0.25:
         return np.exp(new) - np.exp(old) * (1 + change)
@@ -21,7 +25,7 @@ def exp_distance(new: float, old: float, change: float) -> float:
     return np.exp(old) * change * change / 2 * series
 
 
-@jit
+@jitable
 def log_distance(new: float, old: float, change: float) -> float:
     """With u = change / (new + old), log(new / old) is 2 atanh(u)."""
     u = change / (new + old)
@@ -33,7 +37,7 @@ def log_distance(new: float, old: float, change: float) -> float:
     return 2 * u**3 * series - u * change / old
 
 
-@jit
+@jitable
 def power_distance(new: float, old: float, change: float, power: float) -> float:
     z = change / old
     if not abs(z) < 0.5:
@@ -42,12 +46,12 @@ def power_distance(new: float, old: float, change: float, power: float) -> float
     return old**power * (exp_distance(grown, 0.0, grown) + power * log_distance(new, old, change))
 
 
-@jit
+@jitable
 def abs_distance(new: float, old: float) -> float:
     return abs(new) - np.sign(old) * new
 
 
-@jit
+@jitable
 def steadier(near: tuple[float, ...], far: tuple[float, ...]) -> float:
     """The sum of whichever terms cancel less. Both add up to the same number."""
     first = second = first_size = second_size = 0.0
@@ -113,7 +117,7 @@ class Separable(Domain):
         ]
 
     def apply(self, number: int, *blocks: Array) -> Any:
-        arrays = [np.array(x, np.float64).reshape(-1) for x in blocks]
+        arrays = [np.ascontiguousarray(x, np.float64).reshape(-1) for x in blocks]
         found = self.formulas[number](*arrays, *self.weights)
         return found.reshape(blocks[0].shape) if np.ndim(found) else found
 

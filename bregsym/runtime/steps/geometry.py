@@ -30,7 +30,7 @@ def movement(x: Array, y: Array) -> tuple[float, float, float]:
 
 
 class Block:
-    """A block x with its shrinkage.
+    """A block x with its proximal map.
 
     It adds weight |x|^2 to the squared radius, and quadratic |x|^2 / 2 + extra(x) to the kernel.
     """
@@ -45,9 +45,9 @@ class Block:
         self.weight, self.quadratic, self.extra = float(weight), float(quadratic), extra
         self.pulls: dict[Any, float] = {}
 
-    def multiplier(self, slope: float, tau: float) -> float:
-        """The block's m in a step: from the kernel, and the `pulls` of any norms that join it."""
-        return sum(self.pulls.values(), (self.weight * slope + self.quadratic) / tau)
+    def multiplier(self, factor: float, tau: float) -> float:
+        """The weight of the quadratic term in this block's proximal problem."""
+        return sum(self.pulls.values(), (self.weight * factor + self.quadratic) / tau)
 
     def of(self, point: Array) -> Array:
         return point[self.part].reshape(self.shape or 1)
@@ -73,7 +73,7 @@ class Block:
 
 
 class SoftBlock(Block):
-    """A block whose shrinkage is a `Threshold`. Two passes make its step, with no temporary."""
+    """A block whose proximal map is a `Threshold`. Its step takes two passes and no temporary."""
 
     def aim(self, point: Array | None, m: float, gradient: Array, tau: float) -> None:
         g = gradient[self.part]
@@ -98,12 +98,12 @@ class Uncoupled:
         """phi'(r) / r."""
         return 0.0
 
-    def gap(self, new: float, old: float, change: float, moved: float) -> float:
+    def radial_distance(self, new: float, old: float, change: float, moved: float) -> float:
         """The Bregman distance of phi, from squared radii, their change and the squared move."""
         return 0.0
 
     def solve(self, tau: float, guess: float) -> float:
-        """The slope at the step's radius."""
+        """The factor at the step's radius."""
         return 0.0
 
     def square(self, point: Array) -> float:
@@ -120,9 +120,9 @@ class Uncoupled:
         return total
 
     def kernel_gradient(self, point: Array, out: Array) -> None:
-        slope = self.factor(math.sqrt(self.square(point)))
+        factor = self.factor(math.sqrt(self.square(point)))
         for b in self.blocks:
-            np.multiply(point[b.part], np.float64(b.weight * slope + b.quadratic), out=out[b.part])
+            np.multiply(point[b.part], np.float64(b.weight * factor + b.quadratic), out=out[b.part])
             if b.extra:
                 b.of(out)[...] += b.extra.gradient(b.of(point))
 
@@ -136,21 +136,21 @@ class Uncoupled:
             total += b.quadratic * step / 2
             if b.extra:
                 total += b.extra.distance(b.of(point), b.of(anchor))
-        return max(total + self.gap(new, old, change, moved), 0.0)
+        return max(total + self.radial_distance(new, old, change, moved), 0.0)
 
     def advance(
         self, point: Array | None, gradient: Array, tau: float, out: Array
     ) -> tuple[float, float]:
         """The step from `point`, with R and D_h. With no point, `gradient` is the linear term."""
         old = 0.0 if point is None else self.square(point)
-        slope = self.factor(math.sqrt(old))
+        factor = self.factor(math.sqrt(old))
         for b in self.blocks:
-            m = 0.0 if point is None else (b.weight * slope + b.quadratic) / tau
+            m = 0.0 if point is None else (b.weight * factor + b.quadratic) / tau
             b.aim(point, m, gradient, tau)
-        slope = self.solve(tau, math.sqrt(old))
+        factor = self.solve(tau, math.sqrt(old))
         penalty, moves = 0.0, []
         for b in self.blocks:
-            m = b.multiplier(slope, tau)
+            m = b.multiplier(factor, tau)
             value, *move = b.finish(m, gradient if point is None else point, out)
             penalty += value
             moves.append(move)
@@ -165,14 +165,13 @@ class Steps:
         shapes: dict[Block, tuple[int, ...]],
         groups: list[Uncoupled],
         ridges: tuple[float, ...] | None = None,
-        kernel_offset: float = 0.0,
-        penalty_offset: float = 0.0,
+        offsets: tuple[float, float] = (0.0, 0.0),
     ) -> None:
         for member, place in zip(shapes, Layout(list(shapes.values())).parts, strict=True):
             member.part, member.shape = place
         self.blocks, self.groups = list(shapes), groups
         self.ridges = ridges and tuple(map(float, ridges))
-        self.kernel_offset, self.penalty_offset = float(kernel_offset), float(penalty_offset)
+        self.kernel_offset, self.penalty_offset = map(float, offsets)
 
     @np.errstate(all="ignore")
     def kernel(self, point: Array) -> float:
@@ -209,8 +208,8 @@ class Steps:
         """`step` with linear = gradient - grad h(point) / tau. Returns R and D_h(out, point)."""
         penalty, distance = self.penalty_offset, 0.0
         for group in self.groups:
-            value, gap = group.advance(point, gradient, float(tau), out)
-            penalty, distance = penalty + value, distance + gap
+            value, own = group.advance(point, gradient, float(tau), out)
+            penalty, distance = penalty + value, distance + own
         return penalty, distance
 
     def quadratic_weights(self) -> tuple[float, ...] | None:
@@ -218,7 +217,7 @@ class Steps:
 
 
 class BlockMaps:
-    """The minimizer of R(x) + |x - v|^2 / (2 t) is the shrinkage of v / t at m = 1 / t."""
+    """The minimizer of R(x) + |x - v|^2 / (2 t) is the solution for v / t at m = 1 / t."""
 
     SEPARABLE: ClassVar[dict[str, str]]
 
@@ -227,7 +226,7 @@ class BlockMaps:
 
     @np.errstate(all="ignore")
     def prox(self, name: str, v: Array, t: Any, out: Array) -> float:
-        shrinkage, out, t = self.by_block[name], np.atleast_1d(out), np.asarray(t, np.float64)
-        shrinkage.load(np.atleast_1d(v / t))
-        shrinkage.write(1 / t, out)
-        return shrinkage.penalty(out)
+        prox, out, t = self.by_block[name], np.atleast_1d(out), np.asarray(t, np.float64)
+        prox.load(np.atleast_1d(v / t))
+        prox.write(1 / t, out)
+        return prox.penalty(out)

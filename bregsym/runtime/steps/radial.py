@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +20,12 @@ def cubic_root(a: float, b: float, c: float) -> float:
     z = c / b / unit / 2 * 3
     if a == 0 or abs(z) < 1e-9:
         return c / b
-    if not abs(z) < 1e25:
-        return np.cbrt(c) / np.cbrt(a)
-    r = 2 * unit * np.sinh(np.arcsinh(z) / 3)
-    return r - (r * (a * r * r + b) - c) / (3 * a * r * r + b)
+    if abs(z) < 1e25:
+        r = 2 * unit * np.sinh(np.arcsinh(z) / 3)
+    else:
+        r = np.copysign(abs(c) ** (1 / 3), c) / a ** (1 / 3)
+    polished = r - (r * (a * r * r + b) - c) / (3 * a * r * r + b)
+    return polished if abs(polished) < np.inf else r
 
 
 @jit
@@ -36,18 +39,45 @@ def power_root(weights: tuple[float, ...], powers: tuple[float, ...], c: float) 
         return c
     r = np.inf
     for k in range(len(powers)):
-        r = min(r, np.exp((np.log(c) - np.log(weights[k])) / powers[k]))
+        r = np.fmin(r, np.exp((np.log(c) - np.log(weights[k])) / powers[k]))
     for _ in range(60 if 0 < r < np.inf else 0):
-        total = slope = 0.0
+        total = rate = 0.0
         for k in range(len(powers)):
             half = r ** (powers[k] / 2)
             term = weights[k] * half / c * half if weights[k] else 0.0
-            total, slope = total + term, slope + powers[k] * term
-        step = np.log(total) * total / slope
+            total, rate = total + term, rate + powers[k] * term
+        step = np.log(total) * total / rate
         r *= np.exp(-step)
         if not abs(step) > 1e-10:
             break
     return r
+
+
+@jit
+def shifted_root(
+    weights: tuple[float, ...],
+    powers: tuple[float, ...],
+    rights: tuple[float, ...],
+    shifts: tuple[float, ...],
+) -> float:
+    """The r at which the ratios rights / (sum(weights * r**powers) + shifts r) have norm 1.
+
+    No ratio exceeds 1 there, which bounds r from below. Powers are at least 1, so at sqrt(n) times
+    that bound each of the n ratios is at most 1 / sqrt(n).
+    """
+    low = 0.0
+    for k in range(len(rights)):
+        low = np.maximum(low, power_root((*weights, shifts[k]), (*powers, 1.0), rights[k]))
+    high = low * np.sqrt(len(rights))
+    while low < (r := low + (high - low) / 2) < high:
+        derivative = total = 0.0
+        for k in range(len(powers)):
+            half = r ** (powers[k] / 2)
+            derivative += weights[k] * half * half if weights[k] else 0.0
+        for k in range(len(rights)):
+            total += (rights[k] / (derivative + shifts[k] * r)) ** 2 if rights[k] else 0.0
+        low, high = (r, high) if total > 1 else (low, r)
+    return low
 
 
 class Bracket:
@@ -97,52 +127,67 @@ class Bracket:
         return guess
 
 
-class Radial(Uncoupled):
-    """Blocks joined by phi(r), where r^2 is the weighted sum of their squared norms.
+class RadialKernel:
+    """phi(r), for r below `limit`.
 
-    Each block is its shrinkage at m = (weight phi'(r) / r + quadratic) / tau, and r is the root of
-    r = radius of those shrinkages. `formulas` are phi, slope and gap; each also takes `weights`.
+    The first of `formulas` gives phi(r) and phi'(r) / r. The second gives the Bregman distance of
+    phi as a function of r^2, from two values and their difference. Each also takes `weights`.
     """
-
-    couples = True
 
     def __init__(
         self,
-        blocks: list[Block],
-        formulas: tuple[Callable[..., float], ...],
+        formulas: tuple[Callable[..., Any], ...],
         weights: tuple[float, ...] = (),
         limit: float = math.inf,
     ) -> None:
-        self.blocks, self.formulas = blocks, formulas
+        self.formulas = formulas
         self.weights, self.limit = tuple(map(float, weights)), float(limit) * (1 - 4e-16)
 
     def phi(self, r: float) -> float:
-        return math.inf if r > self.limit else self.formulas[0](r, *self.weights)
+        return math.inf if r > self.limit else self.formula(0, r)[0]
 
     def factor(self, r: float) -> float:
-        return self.formulas[1](max(r, 1 / FAR), *self.weights)
+        """phi'(r) / r, which turns a point into the kernel's gradient there."""
+        return self.formula(0, max(r, 1 / FAR))[1]
 
-    def gap(self, new: float, old: float, change: float, moved: float) -> float:
-        """The distance in r^2, plus slope moved / 2. Far apart, the two may cancel."""
+    def formula(self, number: int, *arguments: float) -> Any:
+        return self.formulas[number](*arguments, *self.weights)
+
+    def radial_distance(self, new: float, old: float, change: float, moved: float) -> float:
+        """The distance in r^2, plus factor moved / 2. Far apart, the two may cancel."""
         if math.sqrt(max(new, old)) > self.limit:
             return math.inf
-        slope = self.factor(math.sqrt(old))
-        bend = self.formulas[2](new, old, change, *self.weights) if old else -math.inf
-        if not bend < -0.499 * slope * moved:
-            return bend + slope * moved / 2
+        factor = self.factor(math.sqrt(old))
+        in_squares = self.formula(1, new, old, change) if old else -math.inf
+        if not in_squares < -0.499 * factor * moved:
+            return in_squares + factor * moved / 2
         top, base = self.phi(math.sqrt(new)), self.phi(math.sqrt(old))
         if not old:
             resolved = abs(top - base) > 1e-5 * abs(base)
             return top - base if resolved else self.factor(math.sqrt(new / 2)) * new / 2
-        if abs(top) + abs(base) + slope * abs(change - moved) < slope * moved:
-            return top - base - slope * (change - moved) / 2
-        return bend + slope * moved / 2
+        if abs(top) + abs(base) + factor * abs(change - moved) < factor * moved:
+            return top - base - factor * (change - moved) / 2
+        return in_squares + factor * moved / 2
+
+
+class Radial(RadialKernel, Uncoupled):
+    """Blocks joined by phi(r), where r^2 is the weighted sum of their squared norms.
+
+    Each block is its proximal map at m = (weight phi'(r) / r + quadratic) / tau, and r must be the
+    radius of the result.
+    """
+
+    couples = True
+
+    def __init__(self, blocks: list[Block], *arguments: Any, **options: Any) -> None:
+        RadialKernel.__init__(self, *arguments, **options)
+        self.blocks = blocks
 
     def solve(self, tau: float, guess: float) -> float:
         r = self.root(tau, guess)
         if r < 0.9 * self.limit or abs(self.radius(self.factor(r), tau) - r) < 1e-15 * r:
             return self.factor(r)
-        # Near a barrier the last digit of r moves the slope far, so find the slope that gives r.
+        # Near a barrier the last digit of r moves the factor far, so find the factor that gives r.
         bracket = Bracket(self.factor(r), FAR)
         while not bracket.settled(bracket.r * self.radius(bracket.r, tau) / r):
             pass
@@ -154,11 +199,11 @@ class Radial(Uncoupled):
             pass
         return bracket.r
 
-    def radius(self, slope: float, tau: float) -> float:
-        if not slope < math.inf:
+    def radius(self, factor: float, tau: float) -> float:
+        if not factor < math.inf:
             return 0.0
         lengths = [
-            math.sqrt(b.weight) * b.leaf.length(b.multiplier(slope, tau))
+            math.sqrt(b.weight) * b.leaf.length(b.multiplier(factor, tau))
             for b in self.blocks
             if b.weight
         ]
@@ -168,12 +213,12 @@ class Radial(Uncoupled):
 class Conic(Radial):
     """Each block is a fixed P times one factor, so the equation needs only |P|.
 
-    A fourth formula is its root.
+    A third formula is its root.
     """
 
     def solve(self, tau: float, guess: float) -> float:
         size = math.hypot(*[b.leaf.size / math.sqrt(b.weight) for b in self.blocks])
-        r = self.formulas[3](size, tau, *self.weights)
+        r = self.formula(2, size, tau)
         if r == math.inf and size < math.inf:
             raise ArithmeticError("the subproblem is unbounded below: the kernel is 0 here.")
         return self.factor(r)
