@@ -69,7 +69,8 @@ def shifted_root(
     for k in range(len(rights)):
         low = np.maximum(low, power_root((*weights, shifts[k]), (*powers, 1.0), rights[k]))
     high = low * np.sqrt(len(rights))
-    while low < (r := low + (high - low) / 2) < high:
+    for _ in range(56 if 0 < high < np.inf else 0):
+        r = (low + high) / 2
         derivative = total = 0.0
         for k in range(len(powers)):
             half = r ** (powers[k] / 2)
