@@ -3,7 +3,7 @@ import pytest
 
 from bregsym import InputError, Problem, solve
 from bregsym.pipeline.solve import starting_point
-from tests.solvers.cases import CASES, COMPLETION, MF, NMF, PLANTED, grid, scalar_solver
+from tests.solvers.cases import CASES, COMPLETION, LASSO, MF, NMF, PLANTED, grid, scalar_solver
 
 
 @grid("truncated", "nonnegative", "poisson")
@@ -12,7 +12,7 @@ def test_all_methods_share_the_start(method, case):
     result = case.solve(method=method, seed=3, max_iter=0)
     np.testing.assert_equal(result.x, start)
     other = case.solve(method=method, seed=4, max_iter=0)
-    assert other.objective != result.objective
+    assert (other.objective == result.objective) == (case is CASES["poisson"])
 
 
 @grid("truncated")
@@ -94,6 +94,17 @@ def test_missing_blocks_are_drawn_to_match_the_given_ones():
     x = starting_point(MF, {"A": PLANTED}, start={"U": U})
     np.testing.assert_array_equal(x["U"], U)
     assert 0.3 < np.linalg.norm(U @ x["Z"]) / np.linalg.norm(PLANTED) < 3
+
+
+def test_only_a_problem_without_symmetry_starts_flat():
+    random = np.random.default_rng(0)
+    data = {"A": random.random((9, 4)), "b": 100 * random.random(9)}
+    x = starting_point("poisson", data)["x"]
+    assert np.ptp(x) == 0
+    assert np.mean(data["A"] @ x) == pytest.approx(data["b"].mean(), rel=0.3)
+    assert np.ptp(starting_point(LASSO, {**data, "lam": 1})["x"]) == 0
+    assert np.ptp(starting_point("phase-retrieval", data)["x"]) > 0  # x and -x fit equally well.
+    assert np.linalg.matrix_rank(starting_point(NMF, {"A": data["A"]}, rank=2)["U"]) == 2
 
 
 def test_a_result_is_a_warm_start():

@@ -9,11 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from bregsym.language.problem import Problem
 from bregsym.solvers import vectors
 from bregsym.solvers.backtracking import MARGIN
 from bregsym.solvers.contract import Array
 from bregsym.solvers.quasi_newton.preconditioner import find_preconditioner
 from bregsym.solvers.run import Iterate, Run
+
+_SPECTRAL = ("svals", "rank", "opnorm")
+_TOTALS = ("sum", "mean", "rowsums", "colsums", "norm", "rownorms", "colnorms")
 
 
 @dataclass(slots=True)
@@ -32,7 +36,7 @@ class Smooth:
 
     def __init__(self, run: Run, dtype: DTypeLike) -> None:
         self.run = run
-        self.preconditioner = find_preconditioner(run, dtype)
+        self.preconditioner = find_preconditioner(run, dtype, not _acts_on_entries(run.problem))
 
     def measure(self, at: Iterate, constant: float, slope: Slope) -> None:
         """Fills `slope`, given the local constant."""
@@ -128,6 +132,16 @@ class Mirrored(Mapped):
         self.linear[:] = run.here.gradient - slope.vector - length * direction * self.inverse
         step = run.geometry.descend(run.here.point, self.linear, MARGIN / constant, run.next.point)
         run.next.penalty = step[0]
+
+
+def _acts_on_entries(problem: Problem) -> bool:
+    """Whether kinks and bounds hold single entries, which a direction can leave out.
+
+    If they hold a rank or a sum, a rotated direction would leave it, and be undone by the step.
+    """
+    penalty = {node.op for node in problem.regularizer.walk()} if problem.regularizer else set()
+    limits = {node.op for condition in problem.constraints for node in condition.walk()}
+    return penalty.isdisjoint(_SPECTRAL) and limits.isdisjoint(_SPECTRAL + _TOTALS)
 
 
 @vectors.compiled

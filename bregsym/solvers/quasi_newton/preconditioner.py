@@ -8,6 +8,7 @@ sides. This evens out skewed counts, a dominant mean, and layers of unequal size
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import reduce
 from typing import Any
 
@@ -16,10 +17,11 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from bregsym.language.numeric import evaluate
-from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.model.products import Factor, Product, find_products
+from bregsym.model.fits import Fit
+from bregsym.model.spelling import Factor
 from bregsym.solvers.contract import Array
+from bregsym.solvers.quasi_newton.products import Product, find_products
 from bregsym.solvers.run import Run
 from bregsym.solvers.threads import shared
 from bregsym.solvers.vectors import compiled
@@ -28,8 +30,6 @@ _WIDEST = 128  # A wider side keeps only its diagonal.
 _CACHED = 2048  # Rows that are taken at a time, so that they stay in the cache.
 _FLOOR = 1e-14  # Added to each eigenvalue, relative to the largest.
 _PRIOR = 5  # Counts are raised by this many times the rank: few entries say little.
-_SPECTRAL = ("svals", "rank", "opnorm")
-_TOTALS = ("sum", "mean", "rowsums", "colsums", "norm", "rownorms", "colnorms")
 
 
 @dataclass
@@ -46,15 +46,17 @@ class Preconditioner:
 
     state = ("blocks", "unit")
 
-    def __init__(self, run: Run, products: Sequence[Product], dtype: DTypeLike) -> None:
+    def __init__(
+        self, run: Run, products: Sequence[Product], dtype: DTypeLike, isotropic: bool
+    ) -> None:
         self.run, self.dtype, self.unit = run, dtype, 1.0
         self.shifts = dict(zip(run.layout.shapes, run.weights or (), strict=False))
-        self.chains = [_Chain(run, product) for product in products if len(product.factors) > 1]
+        self.chains = [_Chain(run, p, isotropic) for p in products if len(p.factors) > 1]
         for product in products:
             if len(product.factors) == 1:
                 name = product.factors[0].node.name
-                share = _entries(run, product.loss) / math.prod(run.layout.shapes[name])
-                self.shifts[name] = self.shifts.get(name, 0) + share * _weight(run, product)
+                share = _entries(run, product.fit) / math.prod(run.layout.shapes[name])
+                self.shifts[name] = self.shifts.get(name, 0) + share * _weight(run, product.fit)
         empty = np.empty((0, 0), dtype)
         self.blocks = {
             name: _Block(np.ones(_matrix_shape(shape), dtype), empty, empty)
@@ -63,8 +65,7 @@ class Preconditioner:
         self.work = np.empty(max(block.table.size for block in self.blocks.values()), dtype)
 
     def refresh(self, point: Array) -> None:
-        blocks = self.run.layout.blocks(point)
-        sides = {name: pair for chain in self.chains for name, pair in chain.sides(blocks).items()}
+        sides = self._sides(point)
         tops = [left.max() * right.max() for (left, _), (right, _) in sides.values()]
         self.unit = float(max(*tops, *self.shifts.values(), 0.0)) or 1.0
         for name, block in self.blocks.items():
@@ -76,6 +77,17 @@ class Preconditioner:
             block.left, block.right = left_basis.astype(self.dtype), right_basis.astype(self.dtype)
             top = left.max() or 1.0
             _fill_table(left / top, right * (top / self.unit), shift, block.table)
+
+    def diagonals(self, point: Array) -> dict[str, Array]:
+        """The diagonal of the curvature in each block that is a factor of a product."""
+        return {
+            name: np.outer(*map(_diagonal, pair)).reshape(self.run.layout.shapes[name])
+            for name, pair in self._sides(point).items()
+        }
+
+    def _sides(self, point: Array) -> dict[str, tuple[Any, Any]]:
+        blocks = self.run.layout.blocks(point)
+        return {name: pair for chain in self.chains for name, pair in chain.sides(blocks).items()}
 
     @property
     def condition(self) -> float:
@@ -94,10 +106,15 @@ class Preconditioner:
                 np.dot(block.left, here, there)
 
 
-def find_preconditioner(run: Run, dtype: DTypeLike) -> Preconditioner | None:
-    """The preconditioner, if the estimate covers each block, and none of them twice."""
+def find_preconditioner(
+    run: Run, dtype: DTypeLike, isotropic: bool = False
+) -> Preconditioner | None:
+    """The preconditioner, if the estimate covers each block, and none of them twice.
+
+    With `isotropic`, each Gram matrix is replaced by the mean of its eigenvalues.
+    """
     names = frozenset(run.problem.variables)
-    products = find_products(run.problem.smooth, names)
+    products = find_products(run.problem)
     found = [{factor.node.name for factor in product.factors} & names for product in products]
     chained = [
         name
@@ -108,36 +125,36 @@ def find_preconditioner(run: Run, dtype: DTypeLike) -> Preconditioner | None:
     covered = all(found) and set().union(*found) == names
     if not (covered and chained) or len(set(chained)) < len(chained):
         return None
-    return Preconditioner(run, products, dtype)
+    return Preconditioner(run, products, dtype, isotropic)
 
 
 class _Chain:
     """One product, with the weights of its rows and columns."""
 
-    def __init__(self, run: Run, product: Product) -> None:
+    def __init__(self, run: Run, product: Product, isotropic: bool) -> None:
         self.factors = product.factors
         self.places = [k for k, f in enumerate(self.factors) if f.node.name in run.layout.shapes]
         first, last = self.places[0], self.places[-1]
         self.fixed = {
-            k: _oriented(_value(run, factor.node), factor)
+            k: as_matrix(_value(run, factor.node), factor)
             for k, factor in enumerate(self.factors)
             if k not in self.places
         }
         rows, columns = _counts(run, product)
-        left, right = rows * _weight(run, product), columns
+        left, right = rows * _weight(run, product.fit), columns
         for k in range(first):
             left = _sandwich(left, self.fixed[k])
         for k in range(len(self.factors) - 1, last, -1):
             right = _sandwich(right, self.fixed[k].T)
         self.ends = (left, right)
-        self.spectrum = _spectrum if _acts_on_entries(run.problem) else _mean_spectrum
+        self.spectrum = _mean_spectrum if isotropic else _spectrum
         self.spectra = (self.spectrum(left), self.spectrum(right))
 
     def sides(self, blocks: dict[str, Array]) -> dict[str, tuple[Any, Any]]:
         """For each block, the eigenvalues and eigenvectors of its left and its right side."""
         span = range(self.places[0], self.places[-1] + 1)
         matrices = [
-            self.fixed[k] if k in self.fixed else _oriented(blocks[f.node.name], f)
+            self.fixed[k] if k in self.fixed else as_matrix(blocks[f.node.name], f)
             for k, f in zip(span, self.factors[span.start :], strict=False)
         ]
         (left, right), lefts, rights = self.ends, [self.spectra[0]], [self.spectra[1]]
@@ -158,8 +175,8 @@ def _counts(run: Run, product: Product) -> tuple[Array, Array]:
     shapes = [
         n[1::-1] if f.transposed else n[:2] for n, f in zip(lengths, product.factors, strict=True)
     ]
-    mask = product.loss.mask
-    if not mask or len(product.loss.shape) < 2:
+    mask = product.fit.mask
+    if not mask or len(product.fit.shape) < 2:
         return np.ones(shapes[0][0]), np.ones(shapes[-1][1])
     matrix, prior = run.data[mask.name], _PRIOR * min(shape[0] for shape in shapes[1:])
     columns = np.zeros(matrix.shape[1])
@@ -206,25 +223,21 @@ def _spectrum(side: Array) -> tuple[Array, Array]:
     return np.abs(values) + _FLOOR * values.max(), basis
 
 
+def _diagonal(spectrum: tuple[Array, Array]) -> Array:
+    values, basis = spectrum
+    return basis**2 @ values if basis.size else values
+
+
 def _mean_spectrum(side: Array) -> tuple[Array, Array]:
     return _spectrum(side if side.ndim == 1 else np.full(len(side), side.trace() / len(side)))
-
-
-def _acts_on_entries(problem: Problem) -> bool:
-    """Whether kinks and bounds hold single entries, which a direction can leave out.
-
-    If they hold a rank or a sum, a rotated direction would leave it, and be undone by the step.
-    """
-    penalty = {node.op for node in problem.regularizer.walk()} if problem.regularizer else set()
-    limits = {node.op for condition in problem.constraints for node in condition.walk()}
-    return penalty.isdisjoint(_SPECTRAL) and limits.isdisjoint(_SPECTRAL + _TOTALS)
 
 
 def _matrix_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     return (*shape, 1, 1)[:2]
 
 
-def _oriented(value: Any, factor: Factor) -> Any:
+def as_matrix(value: Any, factor: Factor) -> Any:
+    """A view of the factor's value as the matrix that it is in its product."""
     matrix = value if value.ndim == 2 else value.reshape(-1, 1)
     return matrix.T if factor.transposed else matrix
 
@@ -236,15 +249,21 @@ def _value(run: Run, node: Node) -> Any:
     return evaluate(node, run.data | run.layout.blocks(run.here.point))
 
 
-def _weight(run: Run, product: Product) -> float:
-    count = _entries(run, product.loss) if product.mean else 1
-    return abs(evaluate(product.weight, run.data)) / count
+def _weight(run: Run, fit: Fit) -> float:
+    """About the second derivative of the loss: exactly that for a sum of squares."""
+    weights = []
+    for term in fit.terms:
+        sizes = [node for node in term.weight.walk() if node.op == "size"]
+        counts = {n: Node("number", value=Fraction(_entries(run, n.args[0]))) for n in sizes}
+        values = run.data | run.layout.blocks(run.here.point)
+        weights.append((1 + term.squared) * abs(evaluate(term.weight.substitute(counts), values)))
+    return float(max(weights))
 
 
-def _entries(run: Run, loss: Node) -> int:
-    if loss.mask and len(loss.shape) == 2:
-        return int(run.data[loss.mask.name].nnz)
-    return math.prod(run.sizes.get(dimension, 1) for dimension in loss.shape)
+def _entries(run: Run, array: Node | Fit) -> int:
+    if array.mask and len(array.shape) == 2:
+        return int(run.data[array.mask.name].nnz)
+    return math.prod(run.sizes.get(dimension, 1) for dimension in array.shape)
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""The memory of L-BFGS: recent steps s and changes y of the slope, and the two-loop recursion.
+"""The memory of L-BFGS: recent steps s and changes y of the gradient, and the two-loop recursion.
 
 Vectors are kept at about unit length, so that a long point's can be float32 at any scale of the
 data. That halves the memory traffic, which is what the recursion costs.
@@ -58,7 +58,7 @@ class Secants:
             self.gain = float(self.ratios[self.newest] * self.products[self.newest] / length)
 
     def solve(self, v: Array, size: float, metric: Callable[[Array], None]) -> float:
-        """Makes `direction`, times the number returned, the quasi-Newton step for the slope v."""
+        """Makes `direction`, times the number returned, the quasi-Newton step for the gradient v."""
         memory = (self.steps, self.changes, self.products, self.alphas, self.newest, self.count)
         _backward(v, -1 / size, *memory, self.direction)
         metric(self.direction)

@@ -1,19 +1,24 @@
-"""The start: random, as large as the data ask, feasible and inside the domain."""
+"""The start: flat or random, as large as the data ask, feasible and inside the domain."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from bregsym.errors import InputError
 from bregsym.language.numeric import holds
+from bregsym.language.problem import Problem
+from bregsym.model.curvature import Composition
 from bregsym.solvers import vectors
 from bregsym.solvers.bounds import read_bounds
 from bregsym.solvers.contract import Array
 from bregsym.solvers.curvature import measure_scale
+from bregsym.solvers.quasi_newton.products import find_products
 from bregsym.solvers.run import Run
+from bregsym.solvers.start.counts import tighten_counts
 from bregsym.solvers.start.magnitudes import Magnitude, balanced_norms, magnitude
 from bregsym.solvers.stationarity import Stationarity
 
@@ -64,15 +69,37 @@ def _draw(run: Run, blocks: dict[str, Array], free: list[str]) -> bool:
         if name in fitted
     }
     positive = any(size.bias > _ONE_SIDED for n, size in known.items() if problem.data[n].ndim)
+    diagonal = {name: _fill(run, name, blocks[name], positive, random) for name in free}
+    if not (_may_have_symmetry(problem) or _is_even(run)):
+        for name in free:
+            blocks[name][...] = -1 if np.all(run.bounds[name][1] <= 0) else 1
     for name, block in blocks.items():
-        diagonal = name in free and _fill(run, name, block, positive, random)
-        known[name] = replace(magnitude(block), diagonal=diagonal)
+        known[name] = replace(magnitude(block), diagonal=diagonal.get(name, False))
     vanishes = _rescale(run, blocks, known, free)
     if problem.constraints or problem.domain:
         for name in free:
             _fit_bounds(blocks[name], *run.bounds[name])
+        tighten_counts(run, free)
         _make_room(run, blocks, known, free)
     return vanishes
+
+
+@lru_cache(maxsize=64)
+def _may_have_symmetry(problem: Problem) -> bool:
+    """Whether equal entries might stay equal in a run, as the components of a product would."""
+    outer = {dimension for datum in problem.data for dimension in problem.shapes[datum]}
+    if any(not outer.issuperset(problem.shapes[name]) for name in problem.variables):
+        return True
+    if len(problem.variables) == 1 and (products := find_products(problem)):
+        return any(sum(f.node.name in problem.variables for f in p.factors) > 1 for p in products)
+    rules = Composition(problem, (*problem.assume, *problem.domain))
+    return not (problem.smooth and rules.curvature(problem.smooth).convex)
+
+
+def _is_even(run: Run) -> bool:
+    """Whether f has the same value at the random point and at its negative."""
+    point = run.here.point
+    return not run.problem.domain and run.objective.value(point) == run.objective.value(-point)
 
 
 def _fill(run: Run, name: str, block: Array, positive: bool, random: np.random.Generator) -> bool:

@@ -12,14 +12,22 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bregsym.language.operations import FUNCTIONS, operation
+from bregsym.language.operations import FUNCTIONS, OPERATIONS, operation
 from bregsym.language.tree import COMPARISONS, Node
 from bregsym.solvers import vectors
 from bregsym.solvers.inputs import arrays
 from bregsym.solvers.run import Run
 
-_SUMS = ("sum", "trace", "rowsums", "colsums")
-_NORMS = ("norm", "rownorms", "colnorms", "opnorm", "svals")
+_REDUCTIONS = {name: record for name, record in OPERATIONS.items() if not record.entrywise}
+_SUMS = {name for name, record in _REDUCTIONS.items() if record.curvature == "linear"} - {
+    "T",
+    "mean",
+}
+_NORMS = {"svals"} | {
+    name
+    for name, record in _REDUCTIONS.items()
+    if (record.sign, record.curvature) == ("nonnegative", "convex")
+}
 _SATURATING = [name for name in FUNCTIONS if operation(name).smooth and name != "log"]
 """The functions whose argument has the natural size 1."""
 _ROOTS = {"sqrt": 1 / 2, "cbrt": 1 / 3}
@@ -66,8 +74,8 @@ def balanced_norms(
         balance.of(run.problem.smooth)
     logs, settled = np.zeros(len(free)), np.zeros(len(free), bool)
     for equations in filter(None, balance.equations):
-        powers, gaps = (np.array(column) for column in zip(*equations, strict=True))
-        logs += np.linalg.lstsq(powers * ~settled, gaps - powers @ logs)[0]
+        powers, targets = (np.array(column) for column in zip(*equations, strict=True))
+        logs += np.linalg.lstsq(powers * ~settled, targets - powers @ logs)[0]
         settled |= powers.any(axis=0)
     norms = np.where(settled, np.exp(np.clip(logs, -300, 300)), np.sqrt(counts))
     return dict(zip(free, norms, strict=True)), balance.vanishes and not balance.equations[0]
@@ -96,18 +104,7 @@ class _Balance:
         elif node.op in ("*", "outer", "/"):
             return _product(args[0], _power(args[1], -1) if node.op == "/" else args[1])
         elif node.op == "@":
-            terms = 1 if args[0].diagonal or args[1].diagonal else 0
-            length = self._count(node.args[0].shape[-1:])
-            product = _product(*args)
-            if not terms:
-                return _sum(product, length)
-            both = args[0].diagonal and args[1].diagonal
-            return Magnitude(
-                product.log + math.log(length) / 2,
-                args[args[0].diagonal].bias,
-                product.powers,
-                both,
-            )
+            return _matrix_product(*args, self._count(node.args[0].shape[-1:]))
         elif args:
             return self._unary(node, args[0])
         return Magnitude(0.0)
@@ -129,10 +126,10 @@ class _Balance:
 
     def _join(self, node: Node, first: Magnitude, second: Magnitude) -> Magnitude:
         """Asks that two terms be equally large, and returns the one of lower degree."""
-        powers, gap = first.powers - second.powers, second.log - first.log
-        if np.any(powers) and math.isfinite(gap):
+        powers, target = first.powers - second.powers, second.log - first.log
+        if np.any(powers) and math.isfinite(target):
             rank = 2 if not node.shape else int(self.arrays.isdisjoint(node.names))
-            self.equations[rank].append((powers, gap))
+            self.equations[rank].append((powers, target))
             return min(first, second, key=lambda side: np.abs(side.powers).sum())
         self.vanishes |= bool(np.any(powers)) and not self.arrays.isdisjoint(node.names)
         return max(first, second, key=lambda side: side.log)
@@ -143,6 +140,14 @@ class _Balance:
 
 def _product(first: Magnitude, second: Magnitude) -> Magnitude:
     return Magnitude(first.log + second.log, first.bias * second.bias, first.powers + second.powers)
+
+
+def _matrix_product(first: Magnitude, second: Magnitude, length: float) -> Magnitude:
+    term = _product(first, second)
+    if not (first.diagonal or second.diagonal):
+        return _sum(term, length)
+    bias, both = (second if first.diagonal else first).bias, first.diagonal and second.diagonal
+    return Magnitude(term.log + math.log(length) / 2, bias, term.powers, both)
 
 
 def _power(base: Magnitude, exponent: float) -> Magnitude:
