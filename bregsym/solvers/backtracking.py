@@ -10,8 +10,10 @@ from bregsym.solvers.run import Iterate, Run
 MARGIN = 0.99
 """A step is MARGIN / L, since descent needs tau < 1 / L."""
 
+CLEAR = 10
+"""A difference of values is trusted when it is this many times their noise."""
+
 _TRIALS = 400
-_CLEAR = 10  # A difference of values is trusted when it is this many times their noise.
 
 
 def first_constant(run: Run) -> float:
@@ -26,11 +28,11 @@ def linearization_error(run: Run, at: Iterate, anchor: Iterate, resolution: floa
     Near convergence the values' difference is noise. Then <f'(at) - f'(anchor), at - anchor> / 2,
     which differs in the third order only, takes its place.
     """
-    slope = vectors.dot_difference(run.gradient(anchor), at.point, anchor.point)
-    error, noise = at.value - anchor.value - slope, _CLEAR * run.noise
+    linear = vectors.dot_difference(run.gradient(anchor), at.point, anchor.point)
+    error, noise = at.value - anchor.value - linear, CLEAR * run.noise
     if resolution > noise or not abs(error) <= noise:
         return error
-    return (vectors.dot_difference(run.gradient(at), at.point, anchor.point) - slope) / 2
+    return (vectors.dot_difference(run.gradient(at), at.point, anchor.point) - linear) / 2
 
 
 def backtrack(
@@ -41,10 +43,12 @@ def backtrack(
     Returns L, and the L to try next if it may fall. `gradient` tells whether the method will need
     the gradient at the new point.
     """
-    new, slope, undefined = run.next, run.gradient(anchor), False
+    new, undefined = run.next, False
     for _ in range(_TRIALS):
         try:
-            step = run.geometry.descend(anchor.point, slope, margin / constant, new.point)
+            step = run.geometry.descend(
+                anchor.point, run.gradient(anchor), margin / constant, new.point
+            )
         except ArithmeticError as error:  # A shorter step may exist.
             reason, constant = f"No step exists: {error}", _raised(run, constant, 2)
             continue
@@ -60,6 +64,9 @@ def backtrack(
         elif excess > bound + run.eps * run.noise:
             reason = "No step is short enough to descend. Is the objective smooth here?"
             constant = _raised(run, constant, min(10, max(2, excess / bound if bound else 2)))
+        elif anchor is run.here and CLEAR * run.noise < new.objective - anchor.objective <= bound:
+            # Rounding a huge block has inflated the distance, and F rises although the test holds.
+            reason, constant = "No step is short enough to descend.", _raised(run, constant, 10)
         elif undefined and bound <= run.noise:
             break
         else:

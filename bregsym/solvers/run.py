@@ -1,5 +1,6 @@
 """What the driver and a method share: the module's parts on these data, and the iterates."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -120,3 +121,9 @@ class Run:
     def noise(self) -> float:
         """A difference between objectives near `here` that rounding alone may cause."""
         return 4 * self.eps * (abs(self.here.value) + abs(self.here.penalty) + self.scale.work)
+
+    @property
+    def tolerated_rise(self) -> float:
+        """The part of `noise` by which a step may raise F. A close fit is rounded far less."""
+        size, work = abs(self.here.value) + abs(self.here.penalty), self.scale.work
+        return min(self.noise, 400 * self.eps * (size + math.sqrt(size * work) + self.eps * work))

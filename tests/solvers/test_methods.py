@@ -4,7 +4,7 @@ import pytest
 from bregsym import InputError, solve
 from bregsym.solvers.methods.cocain import Cocain
 from bregsym.solvers.methods.registry import METHODS
-from tests.solvers.cases import CASES, COMPLETION, MF, PLANTED, grid, scalar_solver
+from tests.solvers.cases import CASES, COMPLETION, LASSO, MF, PLANTED, grid, scalar_solver
 
 ADAPTIVE = ["bpg-backtracking", "cocain", "bpg-inertial", "bpg-lbfgs"]
 
@@ -105,6 +105,42 @@ def test_cocain_meets_its_conditions_and_its_lyapunov_function_falls(monkeypatch
             (f(x)[0] - CASES["truncated"].optimum) / upper_before + delta * D(h, before, x)
         )
     assert np.diff(lyapunov).max() < slack
+
+
+def test_cocains_lyapunov_function_falls_under_a_nonconvex_regularizer(monkeypatch):
+    problem = LASSO.replace(regularizer="lam * nnz(x)")
+    steps, step = [], Cocain.step
+
+    def spy(self):
+        step(self)
+        steps.append((self.run.next.point.copy(), self.upper))
+
+    monkeypatch.setattr(Cocain, "step", spy)
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        A, b, start = (random.normal(size=shape) for shape in ((8, 12), 8, 12))
+        steps[:] = [(start, np.inf)]
+        data = {"A": A, "b": b, "lam": 0.3}
+        solve(problem, data, start={"x": start}, method="cocain", max_iter=30)
+        points, uppers = (np.array(column) for column in zip(*steps, strict=True))
+        F = np.sum((points @ A.T - b) ** 2, axis=1) / 2 + 0.3 * np.count_nonzero(points, axis=1)
+        distances = np.sum(np.diff(points, axis=0, prepend=[start]) ** 2, axis=1) / 2
+        # This gives the decrease for any lower bound on F, since `upper` never falls.
+        assert np.all(np.diff(F) / uppers[1:] + 0.9 * np.diff(distances) <= 1e-12)
+
+
+@pytest.mark.parametrize("method", ["bpg-backtracking", "bpg-inertial", "bpg-lbfgs"])
+def test_rounding_of_a_large_part_does_not_let_the_objective_rise(method):
+    random = np.random.default_rng(0)
+    U, Z = random.random((30, 3)), random.random((3, 20))
+    A, sizes = U @ Z + random.normal(size=(30, 20)) / 100, np.array([1e7, 1e9, 1e11])
+    unbalanced = {"U": U / sizes, "Z": (Z + 0.1) * sizes[:, None]}
+    offset = {"U": np.c_[U + 0.01, np.full(30, 1e3)], "Z": np.r_[Z, np.full((1, 20), 1e3)]}
+    for problem, data, start in (("nmf", A, unbalanced), ("mf", A + 1e6, offset)):
+        F = solve(problem, {"A": data}, start=start, method=method, max_iter=60).history[
+            "objective"
+        ]
+        assert np.all(np.diff(F) <= 1e-5 * F[:-1])
 
 
 @pytest.mark.parametrize("method", ADAPTIVE)

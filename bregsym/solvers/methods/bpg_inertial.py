@@ -53,7 +53,7 @@ class BpgInertial(Method):
     def _descends(self) -> bool:
         run, here, new = self.run, self.run.here.point, self.run.next.point
         change = run.next.objective - run.here.objective
-        if abs(change) > run.noise:
+        if not -run.noise <= change <= run.tolerated_rise:
             return change < 0
         # The values cannot tell. The step from y points downhill: ask if the whole move agrees.
         ahead = self.ahead.point

@@ -103,7 +103,7 @@ class BpgLbfgs(Method):
         change = run.next.objective - run.here.objective
         if not math.isfinite(self.trial.size):
             return math.inf
-        if not abs(change) <= run.noise:
+        if not -run.noise <= change <= run.tolerated_rise:
             return change
         ends = (self.slope.vector, self.trial.vector)
         return sum(vectors.dot_difference(v, run.next.point, run.here.point) for v in ends) / 2

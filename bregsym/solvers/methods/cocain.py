@@ -2,10 +2,11 @@
 
 import math
 
+from bregsym.errors import RunError
 from bregsym.solvers import vectors
-from bregsym.solvers.backtracking import backtrack, first_constant, linearization_error
+from bregsym.solvers.backtracking import CLEAR, backtrack, first_constant, linearization_error
 from bregsym.solvers.methods.method import Method, between
-from bregsym.solvers.run import Run
+from bregsym.solvers.run import Iterate, Run
 
 _SHRINK = 0.9
 _LEAST_INERTIA = 1e-3
@@ -18,14 +19,16 @@ class Cocain(Method):
     - D_f(x, y) >= -lower D_h(x, y),
     - D_f(x+, y) <= upper D_h(x+, y), and `upper` never falls.
 
-    For a convex R, tau_before (F(x) - inf F) + delta D_h(x_before, x) decreases. F itself may rise.
+    Then tau_before (F(x) - inf F) + delta D_h(x_before, x) decreases, though F itself may rise.
+    For a nonconvex R the paper needs a first `upper` that covers the concavity of R. Here a step
+    that breaks the decrease is taken again, from x and then with a larger `upper`.
     """
 
     name = "cocain"
     summary = "inertia chosen by convex-concave backtracking, with a Lyapunov function"
     descends = False
     vectors = 2
-    state = ("upper", "lower")
+    state = ("upper", "lower", "moved")
 
     def __init__(self, run: Run, delta: float = 0.9, eps: float = 1e-5) -> None:
         super().__init__(run)
@@ -33,19 +36,31 @@ class Cocain(Method):
         self.eps = between("eps", eps, 0, self.delta)
         self.upper = first_constant(run) / 4  # It never falls, so it starts low.
         self.lower = 0.0
+        self.moved = 0.0  # D_h(x_before, x).
         self.ahead = run.iterate()
 
     def step(self) -> None:
-        run = self.run
-        if not (run.iteration and self._extrapolate()):
-            self.ahead.point[:], self.ahead.gradient[:] = run.here.point, run.gradient(run.here)
-            self.ahead.value, self.ahead.has_gradient = run.here.value, True
-        self.upper, _ = backtrack(run, self.ahead, self.upper, gradient=False, margin=1.0)
+        budget = (self.delta - self.eps) * self.moved
+        if self._extrapolate(budget) and self._step_from(self.ahead, budget):
+            return
+        while not self._step_from(self.run.here, budget):
+            self.upper *= 2
+            if self.upper == math.inf:
+                raise RunError("No step is short enough to lower the Lyapunov function.")
 
-    def _extrapolate(self) -> bool:
+    def _step_from(self, start: Iterate, budget: float) -> bool:
+        """Fills `run.next`, and tells whether the Lyapunov function falls."""
+        run = self.run
+        self.upper, _ = backtrack(run, start, self.upper, gradient=False, margin=1.0)
+        self.moved = run.geometry.distance(run.here.point, run.next.point)
+        rise = run.next.objective - run.here.objective
+        excess = rise + self.upper * (self.delta * self.moved - budget)
+        # A step that changes F by rounding alone cannot be judged, however short it is.
+        return min(excess, abs(rise)) <= CLEAR * run.noise
+
+    def _extrapolate(self, budget: float) -> bool:
         """Finds y and `lower` for the first two conditions. False if only y = x will do."""
         run, here, ahead = self.run, self.run.here, self.ahead
-        budget = (self.delta - self.eps) * run.geometry.distance(run.next.point, here.point)
         self.lower /= 2
         inertia = 1.0
         while budget > 0 and inertia > _LEAST_INERTIA:

@@ -11,9 +11,9 @@ from bregsym.solvers.run import Run
 class Ipalm(Alternating):
     """PALM's step from y = x + g (x - x_before).
 
-    By default g = k / (k + 3) in iteration k, with PALM's step: a rule with no proof. A constant
-    `inertia` g has the proved metric L (1 + 2 g) / (1 - 2 g), or L (1 + 2 g) / (2 - 2 g) where the
-    regularizer is known to be convex.
+    By default g = k / (k + 3) in iteration k, with PALM's step. A constant `inertia` g has the
+    metric L (1 + 2 g) / (1 - 2 g), or L (1 + 2 g) / (2 - 2 g) where the regularizer is known to be
+    convex. Neither rule guarantees descent, since L changes from one step to the next.
     """
 
     name = "ipalm"

@@ -66,7 +66,7 @@ class Stochastic(Method):
         """Whether an epoch that changes F by so much is kept. If so, this sets the next step."""
         if change < -self.run.noise:
             self.tau *= self.growth
-        return change <= self.run.noise
+        return change <= self.run.tolerated_rise
 
     def _epoch(self) -> float:
         """Fills `run.next`, and returns F there."""
