@@ -58,7 +58,7 @@ class Secants:
             self.gain = float(self.ratios[self.newest] * self.products[self.newest] / length)
 
     def solve(self, v: Array, size: float, metric: Callable[[Array], None]) -> float:
-        """Makes `direction`, times the number returned, the quasi-Newton step for the gradient v."""
+        """Makes `direction`, times the result, the quasi-Newton step for the gradient v."""
         memory = (self.steps, self.changes, self.products, self.alphas, self.newest, self.count)
         _backward(v, -1 / size, *memory, self.direction)
         metric(self.direction)
