@@ -2,12 +2,15 @@
 
 from bregsym.checker.claim import InvalidProofError
 from bregsym.language.problem import Problem
+from bregsym.language.tree import definite_matrix
 from bregsym.model.curvature import Composition
 from bregsym.model.signs import larger_first
+from bregsym.model.symmetry import is_symmetric
 
 
 def check_domain(problem: Problem) -> None:
-    """Raises unless each condition reads `convex < concave`, entry by entry.
+    """Raises unless each condition reads `convex < concave`, entry by entry, or says that a
+    symmetric matrix, which is affine in the variables, is positive definite.
 
     That the domain is not empty is shown by a point of it: see `witness.instance.check_inside`.
     """
@@ -20,6 +23,9 @@ def check_domain(problem: Problem) -> None:
                 f"domain: {condition} does not give an open, convex set. Use '<' or '>', "
                 "and put closed sets in `constraints`."
             )
+        matrix = definite_matrix(condition)
+        if matrix and all(composition.curvature(matrix)) and is_symmetric(problem, matrix):
+            continue
         large, small = larger_first(condition)
         if not (composition.curvature(small).convex and composition.curvature(large).concave):
             raise InvalidProofError(

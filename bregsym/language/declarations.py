@@ -8,7 +8,7 @@ from bregsym.language import limits
 from bregsym.language.source import suggestion
 
 KINDS = ("scalar", "vector", "matrix")
-_QUALITIES = ("positive", "nonnegative", "symmetric", "psd", "incomplete")
+_QUALITIES = ("positive", "nonnegative", "symmetric", "psd", "posdef", "incomplete")
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,18 @@ class Declaration:
     psd: bool = False
     incomplete: bool = False
     count: bool = False
+    posdef: bool = False
 
     def __str__(self) -> str:
         if self.count:
             return "count"
-        implied = {"nonnegative": self.positive, "symmetric": self.psd}
+        implied = {"nonnegative": self.positive, "symmetric": self.psd, "psd": self.posdef}
         words = [q for q in _QUALITIES if getattr(self, q) and not implied.get(q)]
         return "positive" if self == POSITIVE else " ".join([*words, KINDS[self.ndim]])
 
 
 POSITIVE = Declaration(0, positive=True, nonnegative=True)
+POSDEF = Declaration(2, symmetric=True, psd=True, posdef=True)
 UNKNOWN = Declaration(0, nonnegative=True)
 
 
@@ -56,10 +58,12 @@ def check_name(name: object, key: str) -> str:
 
 def read_variable(name: str, kind: object) -> Declaration:
     words = kind.lower().split() if isinstance(kind, str) else []
+    if words == ["posdef", "matrix"]:
+        return POSDEF
     if len(words) != 1 or words[0] not in KINDS:
         raise InputError(
-            f"variables: {name} is {kind!r:.80}, but a variable is a 'scalar', 'vector' or "
-            "'matrix'. Sizes are never written; signs go in `constraints` or `domain`."
+            f"variables: {name} is {kind!r:.80}, but a variable is a 'scalar', 'vector', 'matrix' "
+            "or 'posdef matrix'. Sizes are never written; signs go in `constraints` or `domain`."
         )
     return Declaration(KINDS.index(words[0]))
 
@@ -82,16 +86,20 @@ def read_datum(name: str, kind: object) -> Declaration:
                 f"data: {name} is {kind!r:.80}.{suggestion(word, (*known, 'count'))} A kind is "
                 f"scalar, vector or matrix, after any of {', '.join(_QUALITIES)}; or count."
             )
+    qualities += ["psd"] * ("posdef" in qualities)
     declared = Declaration(
         KINDS.index(noun),
         positive="positive" in qualities,
         nonnegative="positive" in qualities or "nonnegative" in qualities,
         symmetric="symmetric" in qualities or "psd" in qualities,
         psd="psd" in qualities,
+        posdef="posdef" in qualities,
         incomplete="incomplete" in qualities,
     )
     if declared.symmetric and declared.ndim != 2:
         raise InputError(f"data: {name} is a {noun}, and only a matrix is symmetric or psd.")
+    if declared.posdef and declared.incomplete:
+        raise InputError(f"data: {name} is posdef, and so cannot be incomplete.")
     if declared.incomplete and declared.ndim == 0:
         raise InputError(f"data: {name} is a scalar, which cannot be incomplete.")
     return declared

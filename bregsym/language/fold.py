@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -89,7 +90,10 @@ def requirement(node: Node) -> Requirement | None:
 def _filled(node: Node, args: tuple[Node, ...]) -> Node:
     if node.op == "name":
         return args["xy".index(node.name)]
-    return entrywise(node.op, *(_filled(arg, args) for arg in node.args)) if node.args else node
+    filled = tuple(_filled(arg, args) for arg in node.args)
+    if operation(node.op).entrywise:
+        return entrywise(node.op, *filled)
+    return replace(node, args=filled)  # A number, or a scalar function of arrays.
 
 
 @cache

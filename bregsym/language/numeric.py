@@ -7,6 +7,7 @@ zeros is linear in a product or is its square. Any other is evaluated a few rows
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from itertools import chain
@@ -24,12 +25,13 @@ from bregsym.language.operations import (
     UnknownOperationError,
     operation,
 )
-from bregsym.language.tree import Mask, Node, entrywise
+from bregsym.language.tree import Mask, Node, entrywise, log_sum_exp
 
 Index = tuple[Any, ...]
 """Coordinates of entries: one array of positions for each axis. Two slices give a block."""
 
 _CHUNK, _LARGE = 1 << 13, 1 << 20
+_ASYMMETRY = 1e-8  # What rounding may leave in a product such as A @ X @ A.T.
 _ZERO, _TWO = Node("number"), Node("number", value=Fraction(2))
 _SUMS = ("sum", "mean", "rowsums", "colsums")
 
@@ -132,6 +134,8 @@ class _Evaluator:
             return stored if len(node.shape) == 2 else stored.toarray()
         if node.op == "name":
             return self.given(node.name)
+        if found := log_sum_exp(node):
+            return _log_sum_exp(found[0], dense(self.whole(found[1])))
         if node.op in ENTRYWISE:
             return _ENTRYWISE[node.op](*(dense(self.whole(arg)) for arg in node.args))
         if node.op == "norm":
@@ -174,6 +178,8 @@ class _Evaluator:
             return None
         if node.op == "name":
             return value if sparse.issparse(value := self.given(node.name)) else None
+        if node.op == "diag":
+            return sparse.diags_array(self.whole(node.args[0]), format="csr")
         if node.op in ("T", "@") and all(self.stored(arg) is not None for arg in node.args):
             return self.matrix_function(node.op, *map(self.stored, node.args)).tocsr()
         if node.op in ENTRYWISE and (index := self.pattern(node)) and self.is_zero(self.rest(node)):
@@ -358,6 +364,10 @@ class _Evaluator:
             "eye": lambda m: np.eye(m.shape[0]),
             "ones": lambda v: np.ones(v.shape),
             "trace": lambda m: m.trace(),
+            "diagonal": lambda m: m.diagonal(),
+            "posdef": lambda m: float(np.isfinite(_cholesky(m)).all()),
+            "logdet": lambda m: 2 * np.log(_cholesky(m).diagonal()).sum(),
+            "inv": lambda m: (root := np.linalg.inv(_cholesky(m))).T @ root,
             "size": lambda m: float(math.prod(m.shape)),
             "nrows": lambda m: float(m.shape[0]),
             "ncols": lambda m: float(m.shape[1]),
@@ -390,6 +400,22 @@ def _singular_values(matrix: Any) -> Any:
         return np.full(min(matrix.shape), np.nan)
     values = np.linalg.svd(matrix, compute_uv=False)
     return np.where(values > 8 * max(matrix.shape) * np.finfo(float).eps * values[0], values, 0.0)
+
+
+def _cholesky(matrix: Any) -> Any:
+    """The lower factor. It is NaN unless the matrix is positive definite, and symmetric."""
+    matrix = dense(matrix)
+    with suppress(np.linalg.LinAlgError):
+        if abs(matrix - matrix.T).max() <= _ASYMMETRY * abs(matrix).max():
+            return np.linalg.cholesky(matrix)
+    return np.full(matrix.shape, np.nan)
+
+
+def _log_sum_exp(op: str, exponents: Any) -> Any:
+    axis = {"rowsums": 1, "colsums": 0}.get(op)
+    peak = np.nan_to_num(exponents.max(axis=axis, keepdims=True))
+    total = (np.mean if op == "mean" else np.sum)(np.exp(exponents - peak), axis=axis)
+    return np.squeeze(peak, axis) + np.log(total)
 
 
 def _reduce(op: str, parts: Iterable[tuple[Any, int]]) -> Any:

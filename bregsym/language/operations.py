@@ -233,6 +233,7 @@ _NORM: Any = {"sign": "nonnegative", "monotone": "magnitude", "curvature": "conv
 _COUNT: Any = {"sign": "nonnegative", "monotone": "magnitude"}
 _OF_SHAPE: Any = {"sign": "nonnegative", "smooth": True}
 _LINEAR: Any = {"curvature": "linear", "smooth": True}
+_DEFINITE = "posdef(x) > 0"
 _TESTS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 
 _ENTRYWISE = (
@@ -258,6 +259,18 @@ _OF_ARRAYS = (
     Operation("sum", "*->", EVERYWHERE, **_SUM),
     Operation("mean", "*->", EVERYWHERE, **_SUM),
     Operation("trace", "nn->", EVERYWHERE, **_SUM),
+    Operation("diag", "n->nn", EVERYWHERE, **_SUM),
+    Operation("diagonal", "nn->n", EVERYWHERE, latex=r"\operatorname{diag}\left(#\right)", **_SUM),
+    Operation("posdef", "nn->", EVERYWHERE, sign="nonnegative"),
+    Operation(
+        "logdet",
+        "nn->",
+        _DEFINITE,
+        curvature="concave",
+        smooth=True,
+        latex=r"\log\det\left(#\right)",
+    ),
+    Operation("inv", "nn->nn", _DEFINITE, smooth=True, latex=r"{\left(#\right)}^{-1}"),
     Operation("rowsums", "mn->m", EVERYWHERE, **_SUM),
     Operation("colsums", "mn->n", EVERYWHERE, **_SUM),
     Operation("min", "*->", EVERYWHERE, **_SMALLEST),

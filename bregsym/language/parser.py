@@ -29,7 +29,7 @@ _MENDS = {
     "\N{LESS-THAN OR EQUAL TO}": "Use '<='.",
     "\N{GREATER-THAN OR EQUAL TO}": "Use '>='.",
 }
-_NOT_CALLED = ("name", "number", "pi", "neg", "T", "minimum", "maximum")
+_NOT_CALLED = ("name", "number", "pi", "neg", "T", "minimum", "maximum", "diagonal")
 _ELSEWHERE = {
     "ln": "log(x)",
     "tan": "sin(x) / cos(x)",
@@ -39,6 +39,9 @@ _ELSEWHERE = {
     "sigmoid": "1 / (1 + exp(-x))",
     "pow": "x**p",
     "tr": "trace(M)",
+    "det": "exp(logdet(M))",
+    "diagonal": "diag(M)",
+    "logsumexp": "log(sum(exp(x)))",
     "dot": "u @ v",
     "transpose": "M.T",
     "minimum": "min(a, b)",

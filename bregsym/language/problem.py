@@ -28,6 +28,7 @@ class Problem:
 
     `kernel` is None while it is "auto" or "anchored", and `derives_kernel` is true for "anchored".
     `update` says what moves in one step. `variables` and `data` keep the user's order.
+    `domain` ends with `posdef(X) > 0` for each posdef variable X, which `to_dict` leaves out.
     """
 
     unknowns: tuple[str, ...]
@@ -50,6 +51,11 @@ class Problem:
             next(iter(trees[key]), None) for key in _FORMULAS
         )
         self.constraints, self.domain, self.assume = (tuple(trees[key]) for key in _CONDITIONS)
+        posdef = [name for name, kind in self.variables.items() if kind.posdef]
+        self._cones = [self.parse_conditions(f"posdef({name}) > 0")[0] for name in posdef]
+        self.domain = (*(c for c in self.domain if c not in self._cones), *self._cones)
+        if posdef and self.update == "entries":
+            raise InputError(f"update: the posdef {posdef[0]} cannot move one entry at a time.")
         if not self.kernel or self.kernel.names.isdisjoint(self.unknowns):
             self.unknowns = ()  # They went with the kernel that `replace` took away.
 
@@ -90,6 +96,7 @@ class Problem:
             **{key: tree and str(tree) for key, tree in zip(_FORMULAS, formulas, strict=True)},
             "update": self.update_given and self.update,
             **{key: [str(tree) for tree in getattr(self, key)] for key in _CONDITIONS},
+            "domain": [str(tree) for tree in self.domain if tree not in self._cones],
             "unknowns": list(self.unknowns),
             "variables": {name: str(kind) for name, kind in self.variables.items()},
             "data": {name: str(kind) for name, kind in self.data.items()},

@@ -39,6 +39,8 @@ class Inference:
         node = replace(node, args=tuple(self.annotate(arg, source) for arg in node.args))
         if node.op == "T":
             return self._transpose(node)
+        if node.op == "diag" and len(node.args[0].shape) == 2:
+            node = replace(node, op="diagonal")
         if operation(node.op).entrywise or node.op == "at":
             return replace(node, shape=self._broadcast(node, source), mask=_mask(node, source))
         return replace(node, shape=self._shape(node, source))

@@ -17,7 +17,7 @@ PRECEDENCE = {
     **{"|": 2, "&": 3, "+": 4, "-": 4, "*": 5, "/": 5, "@": 5, "neg": 6, "**": 7},
 }
 _ATOM = 8
-_SPELLING = {"minimum": "min", "maximum": "max"}
+_SPELLING = {"minimum": "min", "maximum": "max", "diagonal": "diag"}
 
 
 class Mask(NamedTuple):
@@ -35,7 +35,8 @@ class Node:
     operator, a comparison, or a function's name. Entrywise `min` and `max` of two arguments are
     "minimum" and "maximum". A comparison is a whole condition or the first argument of "where".
     A node with a `mask` exists on those entries only. "at" is the value of its argument at the
-    anchor, and "observed" is 1 on the mask of its argument and 0 elsewhere.
+    anchor, and "observed" is 1 on the mask of its argument and 0 elsewhere. `diag` of a matrix is
+    "diagonal".
     """
 
     op: str
@@ -133,6 +134,21 @@ def entrywise(op: str, *args: Node) -> Node:
     """An entrywise operation on trees whose shapes and masks agree, or that are scalars."""
     shape = max((arg.shape for arg in args), key=len)
     return Node(op, args, shape=shape, mask=next((arg.mask for arg in args if arg.mask), None))
+
+
+def definite_matrix(condition: Node) -> Node | None:
+    """M, if the condition is `posdef(M) > 0`."""
+    plain = condition.op == ">" and condition.args[0].op == "posdef"
+    return condition.args[0].args[0] if plain and condition.args[1].rational == 0 else None
+
+
+def log_sum_exp(node: Node) -> tuple[str, Node] | None:
+    """The kind of sum and u, for `log(sum(exp(u)))` and the same by rows or columns."""
+    match node:
+        case Node(op="log", args=[Node(args=[Node(op="exp", args=[u], mask=None)]) as total]):
+            summed = u.shape and total.op in ("sum", "mean", "rowsums", "colsums")
+            return (total.op, u) if summed else None
+    return None
 
 
 def _operand(node: Node, level: int) -> str:

@@ -67,6 +67,9 @@ class Signs:
             return Sign({(node.rational > 0) - (node.rational < 0)})
         return Sign(self._from_operands(node) & self._known.get(node, ANY))
 
+    def _is_definite(self, node: Node) -> bool:
+        return node.op == "inv" or (node.op == "name" and self.problem.declared[node.name].posdef)
+
     def _from_operands(self, node: Node) -> Sign:
         if node.op == "name":
             kind = self.problem.declared[node.name]
@@ -80,8 +83,12 @@ class Signs:
                 return NONNEGATIVE if node.args[0].mask else POSITIVE
             case "abs" | "sqrt" | "norm" | "rownorms" | "colnorms" | "opnorm", _:
                 return POSITIVE if any(sign.nonzero for sign in signs) else NONNEGATIVE
-            case "T" | "min" | "max", [a]:
+            case "trace" | "diagonal", _ if self._is_definite(node.args[0]):
+                return POSITIVE
+            case "T" | "min" | "max" | "diagonal", [a]:
                 return a
+            case "diag", [a]:
+                return Sign(a | {0})
             case "sum" | "mean" | "trace" | "rowsums" | "colsums", [a]:
                 return _plus(a, a)
             case "neg", [a]:

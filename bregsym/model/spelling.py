@@ -66,8 +66,8 @@ def transpose(problem: Problem, node: Node) -> Node:
     """The transpose, taken inside products and entrywise operations."""
     if len(node.shape) < 2 or (node.op == "name" and problem.declared[node.name].symmetric):
         return node
-    if node.op == "T":
-        return node.args[0]
+    if node.op in ("T", "diag", "inv"):
+        return node.args[0] if node.op == "T" else node
     if node.op not in (*ENTRYWISE, "@", "outer"):
         mask = node.mask and Mask(node.mask.name, not node.mask.transposed)
         return Node("T", (node,), shape=node.shape[::-1], mask=mask)

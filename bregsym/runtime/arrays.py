@@ -43,6 +43,16 @@ def times(weight: Any, factor: Any) -> Any:
     return np.where(weight == 0, 0.0, weight * factor)
 
 
+def scaled_columns(matrix: Any, weights: Array) -> Any:
+    """matrix @ diag(weights)."""
+    return (matrix * weights).tocsr() if sparse.issparse(matrix) else matrix * weights
+
+
+def finite_peak(array: Array, axis: int | None) -> Any:
+    """The largest entry, or that of each line, with the largest float in the place of infinity."""
+    return np.nan_to_num(array.max(axis=axis))
+
+
 def split_columns(matrix: Array, *parts: Array) -> list[Array]:
     """`matrix` in pieces as wide as `parts`."""
     return np.hsplit(matrix, np.cumsum([part.shape[1] for part in parts[:-1]]))

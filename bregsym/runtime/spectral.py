@@ -32,6 +32,25 @@ class Decomposition:
         return (self.left * values) @ self.right
 
 
+class Cholesky:
+    """A symmetric positive definite matrix, factored. Any other matrix gives NaN."""
+
+    def __init__(self, matrix: Any) -> None:
+        matrix = densified(matrix)
+        self.lower = np.full_like(matrix, np.nan)
+        rounding = np.sqrt(np.finfo(matrix.dtype).eps) * abs(matrix).max()
+        with suppress(np.linalg.LinAlgError):
+            if abs(matrix - matrix.T).max() <= rounding:
+                self.lower = np.linalg.cholesky(matrix)
+
+    def logdet(self) -> Any:
+        return 2 * np.log(self.lower.diagonal()).sum(dtype=float)
+
+    def inverse(self) -> Array:
+        root = np.linalg.inv(self.lower)
+        return root.T @ root
+
+
 def top_eigenpair(tall: Any, start: Array) -> tuple[float, Array]:
     """A lower bound on the largest eigenvalue of tall.T @ tall, and its vector, by Lanczos."""
     from scipy.sparse import linalg  # Most runs never need it, and it is slow to import.

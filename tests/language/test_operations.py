@@ -158,6 +158,8 @@ SPELLINGS = {
     **{op: f"where(M {op} 1, M, 7)" for op in ("<", "<=", ">", ">=", "==", "!=")},
     **{"name": "M", "number": "2", "pi": "pi", "neg": "-M", "T": "M.T", "**": "M**3"},
     **{"minimum": "min(M, 1)", "maximum": "max(M, 1)", "where": "where(M > 1, M, 7)"},
+    **{op: f"{op}(M @ M.T)" for op in ("logdet", "inv", "posdef")},
+    **{"diag": "diag(v)", "diagonal": "diag(M)"},
     **{"outer": "outer(v, v)", "observed": "observed(A)"},
 }
 

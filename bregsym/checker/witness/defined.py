@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bregsym.checker.claim import InvalidProofError
+from bregsym.checker.witness.definite import stays_definite
 from bregsym.checker.witness.evaluation import Evaluation
 from bregsym.checker.witness.exact import each, enclosure
 from bregsym.checker.witness.instance import without_direction
@@ -19,7 +20,7 @@ from bregsym.checker.witness.quadratics import lower_bound
 from bregsym.language.fold import ARITHMETIC, apply, requirement
 from bregsym.language.operations import COMPARISONS, EVERYWHERE, FUNCTIONS, operation
 from bregsym.language.problem import Problem
-from bregsym.language.tree import Node
+from bregsym.language.tree import Node, definite_matrix
 from bregsym.model.signs import larger_first
 
 _HALF = Fraction(1, 2)
@@ -60,8 +61,10 @@ class _Ranges:
     """For each entry of a tree, an interval that holds its values throughout the domain."""
 
     def __init__(self, problem: Problem, at: Evaluation) -> None:
-        self.variables, self.at = problem.variables.keys(), at
+        self.problem, self.variables, self.at = problem, problem.variables.keys(), at
         self.bounds: dict[Node, Array] = {}
+        for matrix in filter(None, map(definite_matrix, problem.domain)):
+            self._narrow(matrix, self._definite(matrix))
         for condition in 2 * [c for c in problem.domain if not c.mask]:
             large, small = larger_first(condition)
             self._narrow(replace(condition, op="-", args=(large, small)), _one(POSITIVE))
@@ -79,9 +82,15 @@ class _Ranges:
                 if not arg.mask:
                     self._narrow(arg, size | -size)
 
+    def _definite(self, matrix: Node) -> Array:
+        """The entries of a positive definite matrix."""
+        return np.where(np.eye(self.at.jet(matrix).size[0]), _one(POSITIVE), _one(LINE))
+
     def is_defined(self, node: Node) -> bool:
         if (needed := requirement(node)) is None or node.names.isdisjoint(self.variables):
             return True
+        if node.op in ("logdet", "inv"):
+            return stays_definite(self.problem, self.at, self.range, node.args[0])
         if node.op == "**":
             tests = _map(_has_power, *map(self.range, node.args))
         else:
@@ -126,6 +135,12 @@ class _Ranges:
                 return filled[0] @ filled[1]
             case "sum" | "trace":
                 return _one(filled[0].sum() if node.op == "sum" else filled[0].trace())
+            case "diag":
+                return np.where(np.eye(len(filled[0])), filled[0], _one(ZERO))
+            case "diagonal":
+                return filled[0].diagonal()[:, None]
+            case "inv":
+                return self._definite(node)
             case "rowsums" | "colsums":
                 return filled[0].sum(axis=int(node.op == "rowsums"))[:, None]
             case "mean" | "min" | "max":

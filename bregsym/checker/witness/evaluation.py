@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import partial, reduce
+from operator import itemgetter
 
 import numpy as np
 
@@ -236,6 +237,17 @@ class Evaluation:
                 return self._eye(u.size[0])
             case "trace":
                 return jets.trace(u)
+            case "diag":
+                return jets.multiply(self._eye(u.size[0]), u)
+            case "diagonal":
+                return jets.total(jets.multiply(self._eye(u.size[0]), u), 1)
+            case "posdef" if not u.moves:
+                return Jet(np.where(self._eliminate(u)[0], self.one, self.zero))
+            case "logdet" | "inv":
+                definite, pivots, inverse = self._eliminate(u)
+                self._require(definite)
+                logarithms = (self._function("log", pivot) for pivot in pivots)
+                return inverse if op == "inv" else reduce(jets.add, logarithms)
             case "min" | "max":
                 return self._extreme(u, seen, 1 if op == "max" else -1)
             case "rank":
@@ -246,6 +258,26 @@ class Evaluation:
 
     def _eye(self, size: int) -> Jet:
         return Jet(np.where(np.eye(size, dtype=bool)[:, :, None, None, None], self.one, self.zero))
+
+    def _eliminate(self, u: Jet) -> tuple[Array, list[Jet], Jet]:
+        """Whether `u` is symmetric and positive definite and, where it is, its pivots and inverse.
+
+        The sweep operator, applied to every index, turns a symmetric matrix into minus its inverse.
+        """
+        definite, pivots = jets.is_symmetric(self.numbers, u), []
+        for k in range(u.size[0]):
+            here = (np.arange(u.size[0]) == k).reshape(-1, 1, 1, 1, 1)
+            column = u.map(itemgetter((slice(None), slice(k, k + 1))))
+            pivot = column.map(itemgetter(slice(k, k + 1)))
+            definite = definite & (self.numbers.sign(pivot.value) > 0)
+            pivots.append(jets.select(definite, pivot, Jet(self.one)))
+            if not definite.any():
+                break
+            column = jets.select(here, Jet(-self.one), column)
+            scaled = jets.multiply(column, self._power(pivots[-1], -self.one))
+            rest = jets.select(here | here.swapaxes(0, 1), Jet(self.zero), u)
+            u = jets.subtract(rest, jets.multiply(scaled, jets.transpose(column)))
+        return definite, pivots, u.map(np.negative)
 
     def _extreme(self, u: Jet, seen: Array, sign: int) -> Jet:
         seen = np.broadcast_to(seen, (*u.size, *seen.shape[2:]))

@@ -25,9 +25,10 @@ def enclosure(number: Series) -> tuple[Fraction, Fraction]:
     return to_fraction(ball.lower()), to_fraction(ball.upper())
 
 
-def is_psd(matrix: Array) -> bool:
-    """Of symmetric Fractions: `det(x I + M)` has no positive root if no coefficient is negative."""
-    return bool(min(_rational_matrix(-matrix).charpoly().coeffs()) >= 0)
+def is_psd(matrix: Array, strictly: bool = False) -> bool:
+    """Of Fractions: `det(x I + M)` has no positive root if no coefficient is negative."""
+    least = min(_rational_matrix(-matrix).charpoly().coeffs())
+    return bool((matrix == matrix.T).all() and (least > 0 if strictly else least >= 0))
 
 
 def _rational_matrix(rows: Any) -> fmpq_mat:
@@ -46,6 +47,9 @@ class Exact:
 
     def is_whole(self, array: Array) -> Array:
         return each(lambda x: x.rational is not None and x.rational.denominator == 1, array, bool)
+
+    def equal(self, first: Array, second: Array) -> Array:
+        return self.sign(first - second) == 0
 
     def apply(self, name: str, array: Array) -> Array:
         return each(lambda x: x.apply(name), array)

@@ -7,6 +7,7 @@ import numpy as np
 from flint import ctx
 
 from bregsym.checker.claim import InvalidProofError
+from bregsym.checker.witness import jets
 from bregsym.checker.witness.evaluation import Evaluation
 from bregsym.checker.witness.exact import Exact, each, is_psd
 from bregsym.checker.witness.jets import Array, Jet
@@ -40,6 +41,8 @@ def read_instance(problem: Problem, record: Mapping[str, Any], names: Iterable[s
         if "direction" in tables:
             direction = _numbers(tables["direction"][name])
             values[name] = Jet(values[name].value, direction, direction * 0)
+        if problem.variables[name].symmetric and not jets.is_symmetric(Exact(), values[name]).all():
+            raise InvalidProofError(f"{name} and its direction must be symmetric")
     return Evaluation(Exact(), values, observed)
 
 
@@ -67,7 +70,7 @@ def _check_kind(name: str, kind: Declaration, value: Array, observed: Array) -> 
         and (not kind.nonnegative or (matrix >= 0).all())
         and (not kind.count or matrix[0, 0].denominator == 1)
         and (not kind.symmetric or ((matrix == matrix.T) & (seen == seen.T)).all())
-        and (not kind.psd or is_psd(matrix))
+        and (not kind.psd or is_psd(matrix, kind.posdef))
     ):
         raise InvalidProofError(f"{name} is not of the kind '{kind}'")
 

@@ -6,6 +6,7 @@ exact numbers for the checker, which has one direction and one sample, and float
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import reduce
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -20,6 +21,7 @@ class Arithmetic(Protocol):
     def pi(self) -> Array: ...
     def sign(self, array: Array) -> Array: ...
     def is_whole(self, array: Array) -> Array: ...
+    def equal(self, first: Array, second: Array) -> Array: ...
     def apply(self, name: str, array: Array) -> Array: ...
     def svals(self, array: Array) -> Array: ...
 
@@ -83,6 +85,12 @@ def matmul(a: Array, b: Array) -> Array:
 
 def transpose(a: Jet) -> Jet:
     return a.map(lambda part: part.swapaxes(0, 1))
+
+
+def is_symmetric(numbers: Arithmetic, a: Jet) -> Array:
+    """By sample, with its derivatives."""
+    tests = (numbers.equal(part, part.swapaxes(0, 1)) for part in a if part is not None)
+    return reduce(np.logical_and, (test.all(axis=(0, 1, 2, 3), keepdims=True) for test in tests))
 
 
 def total(a: Jet, axis: int | tuple[int, int] = (0, 1)) -> Jet:

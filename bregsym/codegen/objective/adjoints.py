@@ -14,7 +14,7 @@ Contributions = Iterator[tuple[Value, Expr]]
 
 
 def gradients(graph: Graph, output: Value, variables: list[Value]) -> list[Value]:
-    """The derivative of the scalar `output` in each of `variables`."""
+    """The derivative of the scalar `output` in each of `variables`, symmetric if that is."""
     adjoints: dict[Value, Expr] = defaultdict(lambda: sympy.S.Zero, {output: sympy.S.One})
     for value in reversed(ordered([output])):
         if value.op == "chain":
@@ -25,7 +25,13 @@ def gradients(graph: Graph, output: Value, variables: list[Value]) -> list[Value
             continue
         for operand, part in contributions:
             adjoints[operand] += part
-    return [graph.map(adjoints[variable], variable.shape) for variable in variables]
+    found = [graph.map(adjoints[variable], variable.shape) for variable in variables]
+    return [
+        graph.map((g.expression + graph.transposed(g).expression) / 2, g.shape)
+        if variable.detail in graph.symmetric
+        else g
+        for variable, g in zip(variables, found, strict=True)
+    ]
 
 
 def _through(graph: Graph, value: Value, adjoint: Expr) -> Contributions:
@@ -80,6 +86,18 @@ def _through_array(graph: Graph, value: Value, adjoint: Value) -> Iterator[tuple
             yield arg, graph.make("repeat", adjoint, graph.extent(arg.shape), shape=arg.shape)
         case "diagonal", [arg]:
             yield arg, graph.make("diag", adjoint, shape=arg.shape)
+        case "diag", [arg]:
+            yield arg, graph.diagonal(adjoint)
+        case "scaled", [matrix, weights]:
+            yield matrix, graph.make("scaled", adjoint, weights, shape=matrix.shape)
+            yield weights, graph.diagonal(graph.matmul(graph.flipped(adjoint), matrix))
+        case "logdet", [factor]:
+            (matrix,) = factor.args
+            inverse = graph.make("inverse", factor, shape=matrix.shape)
+            yield matrix, graph.map(adjoint.expression * inverse.symbol, matrix.shape)
+        case "inverse", [factor]:
+            twice = graph.matmul(graph.matmul(value, adjoint), value)
+            yield factor.args[0], graph.map(-twice.symbol, value.shape)
         case "svals", [svd]:
             yield svd.args[0], graph.make("recomposed", svd, adjoint, shape=svd.args[0].shape)
         case "beside", parts:

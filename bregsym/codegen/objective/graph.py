@@ -68,13 +68,13 @@ def ordered(
 
 
 class Graph:
-    """Makes values. `symmetric` names the data that equal their transpose.
+    """Makes values. `symmetric` names the arrays that equal their transpose.
 
     A `literal` graph is for reading rather than running: it has no chains and no fits.
     """
 
     def __init__(self, symmetric: Iterable[str], literal: bool = False) -> None:
-        self._symmetric, self.literal = frozenset(symmetric), literal
+        self.symmetric, self.literal = frozenset(symmetric), literal
         self._made: dict[tuple[Any, ...], Value] = {}
         self._named: dict[sympy.Symbol, Value] = {}
 
@@ -84,7 +84,9 @@ class Graph:
             varies = op == "variable" or any(arg.varies for arg in args)
             derived = op in ("T", "@") or (op == "map" and not varies)
             sparse = len(shape) == 2 and (
-                op in ("datum", "fill") or (derived and all(a.sparse for a in args if a.shape))
+                op in ("datum", "fill")
+                or (derived and all(a.sparse for a in args if a.shape))
+                or (op == "scaled" and args[0].sparse)
             )
             symbol = sympy.Symbol(f"v{len(self._made):06}")
             self._made[key] = self._named[symbol] = Value(*key, symbol, varies, sparse)
@@ -134,7 +136,9 @@ class Graph:
         if value.op == "T":
             return value.args[0]
         source = value.args[1] if value.op == "fill" else value
-        if source.op in ("datum", "observed") and source.detail in self._symmetric:
+        if value.op in ("diag", "inverse"):
+            return value
+        if source.op in ("datum", "observed") and source.detail in self.symmetric:
             return value
         return self.make("T", value, shape=value.shape[::-1])
 
@@ -157,6 +161,8 @@ class Graph:
 
     def product(self, parts: list[Value]) -> Value:
         """The product of matrices, the last of which may be a vector, in a cheap order."""
+        if "diag" in (parts[0].op, parts[-1].op) and len(parts) == 2 and not self.literal:
+            return self._with_diagonal(*parts)
         if len(parts[-1].shape) == 1:
             factors = [factor for part in parts[:-1] for factor in part.factors]
             return reduce(lambda vector, m: self.matmul(m, vector), factors[::-1], parts[-1])
@@ -165,6 +171,29 @@ class Graph:
         if len(factors) > 2 and written.varies and written.chainable and not self.literal:
             return self.matmul(*self.halves(factors))
         return written
+
+    def _with_diagonal(self, left: Value, right: Value) -> Value:
+        """A diagonal matrix is not formed: it scales the rows or columns of its neighbour."""
+        if len(right.shape) == 1:
+            return self.map(left.args[0].expression * right.expression, right.shape)
+        if right.op != "diag":
+            return self.transposed(self._with_diagonal(self.transposed(right), left))
+        *others, last = left.factors
+        return self.product([*others, self.make("scaled", last, *right.args, shape=last.shape)])
+
+    def diagonal(self, matrix: Value) -> Value:
+        """The diagonal. No map or product is formed whole on the way."""
+        shape = matrix.shape[:1]
+        if matrix.op == "diag":
+            return matrix.args[0]
+        if matrix.op in ("map", "full"):
+            return self._mapped(matrix, self.diagonal, shape)
+        if matrix.op != "@" or self.literal:
+            return self.make("diagonal", matrix, shape=shape)
+        *others, right = matrix.factors
+        left = self.product(others)
+        entries = self.map(left.expression * self.flipped(right).expression, left.shape)
+        return self.make("rowsums", entries, shape=shape)
 
     def halves(self, factors: list[Value]) -> tuple[Value, Value]:
         """Two dense matrices with the product of `factors`, which meet where it is narrowest."""

@@ -12,7 +12,7 @@ from bregsym.language.fold import fold
 from bregsym.language.operations import BY_COLUMN, BY_ROW, SHAPE_ONLY
 from bregsym.language.problem import Problem
 from bregsym.language.symbolic import RULES
-from bregsym.language.tree import COMPARISONS, ENTRYWISE, Node, Shape
+from bregsym.language.tree import COMPARISONS, ENTRYWISE, Node, Shape, log_sum_exp
 from bregsym.model.fits import Model, read_model
 from bregsym.model.spelling import blocks_in, square
 from bregsym.model.terms import Term
@@ -30,7 +30,7 @@ class Lowering:
         self, problem: Problem, bounded: Collection[Node] = (), literal: bool = False
     ) -> None:
         self._problem, self._bounded = problem, bounded
-        self.graph = Graph((n for n, kind in problem.data.items() if kind.symmetric), literal)
+        self.graph = Graph((n for n, kind in problem.declared.items() if kind.symmetric), literal)
 
     def name(self, name: str) -> Value:
         shape = self._problem.shapes[name]
@@ -92,6 +92,8 @@ class Lowering:
 
     def _own(self, node: Node) -> Expr | None:
         """One entry of a node that is not entrywise."""
+        if found := log_sum_exp(node):
+            return self._log_sum_exp(*found)
         if node.op in (*ENTRYWISE, "number", "pi"):
             return None
         if node.op in SHAPE_ONLY:
@@ -106,6 +108,19 @@ class Lowering:
         if node.op == "norm" and blocks_in(self._problem, node):
             return sympy.sqrt(self._entry(square(node)))
         return self._array(node).expression
+
+    def _log_sum_exp(self, op: str, exponents: Node) -> Expr:
+        """The largest exponent is taken out. It cancels, so it is not differentiated."""
+        graph, u = self.graph, self.value(exponents)
+        if op in ("sum", "mean"):
+            peak = graph.make("peak", graph.dense(u)).symbol
+            total = graph.total(sympy.exp(u.expression - peak), u.shape)
+            return peak + sympy.log(total / (graph.size(u.shape) if op == "mean" else 1))
+        u = graph.transposed(u) if op in BY_COLUMN else u
+        peaks = graph.make("peak", graph.dense(u), shape=u.shape[:1], detail=1)
+        spread = graph.make("repeat", peaks, graph.extent(u.shape), shape=u.shape)
+        powers = graph.map(sympy.exp(u.expression - spread.symbol), u.shape)
+        return peaks.symbol + sympy.log(graph.make("rowsums", powers, shape=peaks.shape).symbol)
 
     def _shaped(self, node: Node) -> Expr:
         (arg,) = node.args
@@ -147,6 +162,13 @@ class Lowering:
                 return graph.make("norm", *map(self._listed, args))
             case "trace", [a]:
                 return graph.make("sum", graph.make("diagonal", self.value(a), shape=a.shape[:1]))
+            case "diagonal", [a]:
+                return graph.diagonal(self.value(a))
+            case "diag", [a]:
+                return graph.make("diag", self.value(a), shape=node.shape)
+            case "logdet" | "inv", [a]:
+                factor = graph.make("cholesky", self.value(a))
+                return graph.make("inverse" if node.shape else "logdet", factor, shape=node.shape)
             case "@", [a, b] if not node.shape:
                 entry = calculus.multiply(self.value(a).expression, self.value(b).expression)
                 return graph.map(graph.total(entry, a.shape))

@@ -13,11 +13,12 @@ from bregsym.language.tree import Node
 
 _SPELLINGS = {
     **dict.fromkeys(("variable", "datum", "pattern", "observed", "length"), "{detail}"),
-    **dict.fromkeys(("real", "column", "flat", "dense", "svd"), "{0}"),
+    **dict.fromkeys(("real", "column", "flat", "dense", "svd", "cholesky"), "{0}"),
     **{op: f"{op}({{all}})" for op in ("sum", "rowsums", "min", "max", "norm", "opnorm", "rank")},
     **{op: f"{op}({{all}})" for op in ("svals", "eye", "diag", "diagonal")},
     **{"full": "{0} * ones({plain[1]})", "repeat": "{0} @ ones({plain[1]}[1]).T"},
     **{"count": "size({all})", "take": "{1}", "sampled": "({1} @ {2})"},
+    **{"logdet": "logdet({all})", "inverse": "inv({all})", "peak": "max({all}, axis={detail})"},
     **{"fill": "on({all})", "recomposed": "with_svals({all})"},
 }
 

@@ -24,6 +24,9 @@ class Floats:
     def is_whole(self, array: Array) -> Array:
         return array == np.round(array)
 
+    def equal(self, first: Array, second: Array) -> Array:
+        return abs(first - second) <= 1e-9 * abs(first).max(axis=(0, 1), keepdims=True)
+
     def apply(self, name: str, array: Array) -> Array:
         return operation(name).evaluate(array)
 

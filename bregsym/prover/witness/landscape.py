@@ -24,7 +24,7 @@ def evaluation(layout: Layout, columns: Array, directions: Array = None) -> Eval
     for block in layout.variables:
         values[block.name] = Jet(block.take(columns))
         if directions is not None:
-            first = directions[block.place].reshape(*block.size, directions.shape[1], 1, -1)
+            first = block.arranged(directions)[:, :, :, None]
             values[block.name] = Jet(block.take(columns), first, np.zeros((*block.size, 1, 1, 1)))
     return Evaluation(Floats(), values, observed)
 
@@ -42,6 +42,8 @@ def violation(layout: Layout, conditions: Iterable[Node], columns: Array) -> Arr
         seen = at.observed.get(name, np.ones(u.value.shape, dtype=bool))
         wrong = seen & (u.value <= 0) & layout.problem.declared[name].positive
         total = total + wrong.any(axis=(0, 1, 2, 3)) + ~seen.any(axis=(0, 1, 2, 3))
+        if name in layout.problem.data and layout.problem.data[name].posdef:
+            total = total + ~at.holds(layout.problem.parse_conditions(f"posdef({name}) > 0")[0])
     return np.where(at.regular, total, np.inf)
 
 

@@ -21,7 +21,12 @@ class Block(NamedTuple):
 
     def take(self, columns: Array) -> Array:
         """This block of each column, with the axes of a jet."""
-        return columns[self.place].reshape(*self.size, 1, 1, -1)
+        return self.arranged(columns)[:, :, None, None]
+
+    def arranged(self, parameters: Array) -> Array:
+        """The first axis as rows and columns. A symmetric block is read from its upper triangle."""
+        index = np.arange(self.place.start, self.place.stop).reshape(self.size)
+        return parameters[np.minimum(index, index.T) if self.kind.symmetric else index]
 
 
 class Layout:
@@ -48,9 +53,6 @@ class Layout:
             value = abs(value) if kind.nonnegative and not block.is_mask else value
             if kind.psd and not block.is_mask:
                 value = (value[:, None] * value[None]).sum(axis=2)
-            elif kind.symmetric:
-                upper = np.triu(np.ones(block.size, dtype=bool))[:, :, None, None, None]
-                value = np.where(upper, value, value.swapaxes(0, 1))
             if block.is_mask:
                 observed[block.name] = value > 0
             else:

@@ -104,7 +104,7 @@ def data_record(layout: Layout, x: Array) -> dict[str, Any]:
 
 def variables_record(layout: Layout, entries: Sequence[str]) -> dict[str, Any]:
     array = np.array(entries, dtype=object)
-    return {block.name: _nested(block, array[block.place]) for block in layout.variables}
+    return {block.name: _nested(block, block.arranged(array)) for block in layout.variables}
 
 
 def _nested(block: Block, entries: Array) -> Any:

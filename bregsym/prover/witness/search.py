@@ -153,6 +153,7 @@ def _costs(layout: Layout) -> tuple[float, float]:
     nodes = (node for tree in (problem.smooth, problem.kernel) if tree for node in tree.walk())
     entries = sum(
         math.prod(layout.sizes.get(d, 1) for d in (*arg.shape, *node.shape[1:] * (node.op == "@")))
+        * (5 * layout.sizes.get(arg.shape[0], 1) if node.op in ("logdet", "inv") else 1)
         for node in nodes
         for arg in node.args
         if not arg.names.isdisjoint(problem.variables)

@@ -59,7 +59,10 @@ def starts(layout: Layout, count: int, rng: np.random.Generator) -> Array:
             continue
         shared = decades[int(block not in layout.variables)]
         values *= 10.0 ** np.where(rng.random(count) < 0.1, rng.choice(_DECADES, count), shared)
-        columns[block.place] = _admitted(values, layout.problem, block.name, rng)
+        if block.kind.posdef:
+            columns[block.place] = _definite(values.reshape(*block.size, count), rng)
+        else:
+            columns[block.place] = _admitted(values, layout.problem, block.name, rng)
     return columns
 
 
@@ -81,6 +84,14 @@ def _patterns(size: tuple[int, int], count: int, rng: np.random.Generator) -> Ar
         rng.lognormal(sigma=rng.choice([0.5, 2], count), size=shape),
     ]
     return np.array([np.broadcast_to(p, shape).reshape(-1, count) for p in patterns], dtype=float)
+
+
+def _definite(roots: Array, rng: np.random.Generator) -> Array:
+    """Gram matrices at the scale of their roots, with a small or a large ridge."""
+    gram, count = np.einsum("iks,jks->ijs", roots, roots), roots.shape[2]
+    scale = np.where(roots.any(axis=(0, 1)), abs(roots).max(axis=(0, 1)), 1)
+    ridge = np.eye(len(roots))[:, :, None] * rng.choice([1e-3, 1, 1], count)
+    return (gram / scale + ridge * scale).reshape(-1, count)
 
 
 def _admitted(values: Array, problem: Problem, name: str, rng: np.random.Generator) -> Array:

@@ -13,6 +13,7 @@ from bregsym.language.declarations import Declaration
 from bregsym.language.problem import Problem
 from bregsym.language.source import suggestion
 from bregsym.language.tree import Node
+from bregsym.runtime.spectral import Cholesky
 from bregsym.solvers.contract import Array
 from bregsym.solvers.inputs import arrays
 
@@ -83,9 +84,16 @@ def _datum(name: str, value: Any, kind: Declaration, dtype: DTypeLike) -> Any:
     _check_signs(name, value, kind)
     if kind.symmetric:
         value = _symmetric(name, value, kind)
-    if kind.psd and not _semidefinite(value):
+    if kind.psd and not kind.posdef and not _semidefinite(value):
         raise InputError(f"{name} is declared psd, but it has a negative eigenvalue.")
+    if kind.posdef:
+        _check_definite(name, value)
     return value if kind.ndim else float(value)
+
+
+def _check_definite(name: str, matrix: Any) -> None:
+    if not np.isfinite(Cholesky(matrix).logdet()):
+        raise InputError(f"{name} is declared posdef, but it is not positive definite.")
 
 
 def _incomplete_vector(name: str, value: Any, dtype: DTypeLike) -> Array:
