@@ -3,6 +3,7 @@
 from bregsym.checker.certificate import Certificate, Fact
 from bregsym.checker.claim import Claim, Side
 from bregsym.language.latex import latex, name_latex, text_latex
+from bregsym.language.tree import Node
 from bregsym.reports.kernel import kernel_rows
 from bregsym.reports.kernel_latex import kernel_section
 from bregsym.reports.proofs.rules import explain
@@ -10,6 +11,7 @@ from bregsym.reports.proofs.witness import witness_rows
 from bregsym.reports.verdict import is_best
 
 MARK = "% Written by bregsym verify --latex."
+_LINE = 120
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \usepackage{amsmath,amssymb}
@@ -38,15 +40,25 @@ def statement_rows(known: Certificate) -> list[tuple[str, str]]:
     )
     conditions = [tree for text in known.conditions for tree in statement.parse_conditions(text)]
     name = "anchored" if statement.derives_kernel else "auto"
+    kernel = _in_lines(statement.kernel) if statement.kernel else [rf"\text{{{name}}}"]
     return [
         ("function", f"f = {latex(statement.smooth)}" if statement.smooth else ""),
-        ("kernel", f"h = {latex(statement.kernel)}" if statement.kernel else rf"\text{{{name}}}"),
+        *zip(["kernel", *[""] * len(kernel)], kernel, strict=False),
         ("update", rf"\text{{{statement.update}}}" if statement.anchored else ""),
         ("variables", join(variables)),
         ("data", join(data)),
         ("domain", join(map(latex, statement.domain))),
         ("conditions", join(map(latex, conditions))),
     ]
+
+
+def _in_lines(kernel: Node) -> list[str]:
+    """A long sum has a line for each term."""
+    if kernel.op not in ("+", "-") or len(str(kernel)) < _LINE:
+        return [f"h = {latex(kernel)}"]
+    first, last = kernel.args
+    term = rf"\left({latex(last)}\right)" if last.op in ("+", "-", "neg") else latex(last)
+    return [*_in_lines(first), rf"\quad {kernel.op} {term}"]
 
 
 def verdict_rows(known: Certificate) -> list[tuple[str, str]]:

@@ -60,9 +60,9 @@ def draw(known: Certificate, section: Section, verdict: str) -> Any:
     bounds.plot(steps, section.tangent + section.smooth, "k", label="f", zorder=3)
     with np.errstate(all="ignore"):
         resolved = abs(section.kernel) > 1e-10 * np.nanmax(abs(section.kernel), initial=0)
-        ratios.plot(
-            steps, np.where(resolved, section.smooth / section.kernel, np.nan), "k", zorder=3
-        )
+        ratio = np.where(resolved, section.smooth / section.kernel, np.nan)
+        # Where the bound is met exactly, rounding errors must not set the scale.
+        ratios.plot(steps, ratio.astype(np.float32), "k", zorder=3)
     for side, constant in section.constants.items():
         signed, style = constant * (1 if side == "upper" else -1), {"c": _COLOURS[side], "ls": "--"}
         label = f"{side} bound, L = {constant:.7g}"

@@ -27,6 +27,7 @@ def first_fact(path):
 def with_term(claim, key, term):
     """The claim with `term` added to a formula, and `{x}` a variable."""
     problem = claim.problem
+    key = "smooth" if problem.derives_kernel else key
     text = f"{getattr(problem, key)} + {term.format(x=next(iter(problem.variables)))}"
     return replace(claim, problem=problem.replace(**{key: text}))
 

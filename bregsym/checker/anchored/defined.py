@@ -1,14 +1,16 @@
 """Conditions on the data under which a formula is defined, at every anchor and every point."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from bregsym.checker.claim import InvalidProofError
 from bregsym.language.fold import requirement
 from bregsym.language.operations import ENTRYWISE, SHAPE_ONLY
 from bregsym.language.problem import Problem
-from bregsym.language.tree import Node
+from bregsym.language.tree import Node, entrywise
 from bregsym.model.signs import larger_first, sign_of
+from bregsym.model.spelling import ZERO
 
 _NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 Nonzero = frozenset[Node]
@@ -29,6 +31,25 @@ def defined_if(problem: Problem, node: Node, nonzero: Nonzero = frozenset()) -> 
         yield from defined_if(problem, arg, nonzero if node.op in ENTRYWISE else frozenset())
     if need := requirement(node):
         yield from holds_if(problem, need.operand, need.relation, nonzero)
+
+
+def extended(node: Node, variables: Collection[str]) -> Node:
+    """The tree in which a datum times a logarithm of it is 0 where the datum is."""
+    node = replace(node, args=tuple(extended(arg, variables) for arg in node.args))
+    for factor, other in (node.args, node.args[::-1]) if node.op == "*" else ():
+        if other.op == "log" and factor.names & other.names and factor.names.isdisjoint(variables):
+            return entrywise("where", entrywise("==", factor, ZERO), ZERO, node)
+    return node
+
+
+def constants_defined_if(problem: Problem, node: Node) -> Iterator[str]:
+    """What the parts in the data alone plainly need. No Bregman distance depends on these."""
+    if node.names.isdisjoint(problem.variables):
+        with suppress(InvalidProofError):
+            yield from list(defined_if(problem, extended(node, ())))
+    elif node.op != "where":
+        for arg in (arg for arg in node.args if arg.mask or not (node.mask and arg.shape)):
+            yield from constants_defined_if(problem, arg)
 
 
 def _nonzero_by(problem: Problem, test: Node) -> Nonzero:

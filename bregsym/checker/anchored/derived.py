@@ -3,15 +3,16 @@
 That kernel is lifted from the majorant of each fit, by lemmas 4 to 7 of docs/proofs/anchored.md.
 """
 
-from bregsym.checker.anchored.defined import defined_if
+from bregsym.checker.anchored.defined import constants_defined_if, defined_if
 from bregsym.checker.anchored.majorant import check_majorant
 from bregsym.checker.claim import Claim, InvalidProofError, Proof
+from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.fits import Fit
 from bregsym.model.freezing import freeze
 from bregsym.model.majorants import Majorant, Majorized, read_fits
-from bregsym.model.spelling import blocks_in
+from bregsym.model.spelling import ZERO, blocks_in
 
 _POLYNOMIAL = ("name", "neg", "+", "-", "*", "@", "T", "outer", "sum", "rowsums", "colsums")
 
@@ -24,19 +25,28 @@ def check(claim: Claim, proof: Proof) -> list[str]:
         raise InvalidProofError("this rule proves the constant 1 on the upper side")
     if proof.keys() != {"rule", "majorants"}:
         raise InvalidProofError("this rule takes the `majorants` of the fits")
-    conditions: list[str] = []
-    for fit, bounds in zip(read_fits(problem), proof["majorants"], strict=True):
-        check_lifting(*check_fit(fit, bounds, conditions))
+    majorized, conditions = check_fits(problem, proof["majorants"])
+    for fit, majorant in majorized:
+        check_lifting(fit, majorant)
     return list(dict.fromkeys(conditions))
 
 
-def check_fit(fit: Fit, bounds: list[Proof], conditions: list[str]) -> Majorized:
-    """The fit with its majorant. The conditions under which it is defined are added to the list."""
-    majorant, needed = check_majorant(fit, bounds)
-    for tree in (fit.argument, *fit.operands.values()):
-        conditions += defined_if(fit.problem, tree)
-    conditions += needed
-    return Majorized(fit, majorant)
+def check_fits(problem: Problem, proofs: list[list[Proof]]) -> tuple[list[Majorized], list[str]]:
+    """Each fit with its majorant, and the conditions under which the smooth part is defined."""
+    try:
+        fits = read_fits(problem)
+    except InputError as error:
+        raise InvalidProofError(str(error)) from None
+    if len(proofs) != len(fits):
+        raise InvalidProofError(f"the smooth part has {len(fits)} fits, and each needs a majorant")
+    majorized, conditions = [], list(constants_defined_if(problem, problem.smooth or ZERO))
+    for fit, bounds in zip(fits, proofs, strict=True):
+        majorant, needed = check_majorant(fit, bounds)
+        majorized.append(Majorized(fit, majorant))
+        for tree in (fit.argument, *fit.operands.values()):
+            conditions += defined_if(problem, tree)
+        conditions += needed
+    return majorized, conditions
 
 
 def check_lifting(fit: Fit, majorant: Majorant) -> None:

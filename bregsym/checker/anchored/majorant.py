@@ -5,12 +5,12 @@ A proof shares the summands of the loss out among bounds. Each bound names one o
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 from math import factorial
 
-from bregsym.checker.anchored.defined import holds_if
+from bregsym.checker.anchored.defined import extended, holds_if
 from bregsym.checker.claim import InvalidProofError, Proof
 from bregsym.checker.univariate.balls import precise
 from bregsym.checker.univariate.functions import substitute
@@ -35,7 +35,7 @@ from bregsym.model.majorants import (
     summands,
 )
 from bregsym.model.signs import sign_of
-from bregsym.model.spelling import ZERO, added, entrywise
+from bregsym.model.spelling import added, entrywise
 
 Test = Callable[[Line, Region, list[Piece]], None]
 _HIGHEST_ORDER = 30
@@ -70,17 +70,8 @@ def scalar_domain(fit: Fit) -> tuple[Problem, list[str]]:
 
 def group(fit: Fit, indices: Sequence[int]) -> Node:
     """The sum of these summands of the loss, in which `0 * log(0)` is 0."""
-
-    def extended(node: Node) -> Node:
-        node = replace(node, args=tuple(map(extended, node.args)))
-        for factor, other in (node.args, node.args[::-1]) if node.op == "*" else ():
-            shared = other.op == "log" and factor.names & other.names
-            if shared and fit.variable not in factor.names:
-                return Node("where", (Node("==", (factor, ZERO)), ZERO, node))
-        return node
-
     trees = summands(fit)
-    return extended(added(*(trees[index] for index in indices)))
+    return extended(added(*(trees[index] for index in indices)), {fit.variable})
 
 
 def on_pieces(

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from bregsym.checker.anchored.defined import defined_if
-from bregsym.checker.anchored.derived import check_fit
+from bregsym.checker.anchored.derived import check_fits
 from bregsym.checker.anchored.frozen import Frozen
 from bregsym.checker.anchored.indexed import Form, add, scaled
 from bregsym.checker.anchored.liftings import Liftings
@@ -20,7 +20,7 @@ from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.curvature import Composition
 from bregsym.model.fits import read_model
-from bregsym.model.majorants import Majorized, instantiate, on_entries, read_fits
+from bregsym.model.majorants import Majorized, instantiate, on_entries
 from bregsym.model.spelling import ZERO
 
 
@@ -69,8 +69,9 @@ class Move:
 
     @cached_property
     def majorized(self) -> list[Majorized]:
-        pairs = zip(read_fits(self.problem), self.proof["majorants"], strict=True)
-        return [check_fit(fit, bounds, self.conditions) for fit, bounds in pairs]
+        majorized, conditions = check_fits(self.problem, self.proof["majorants"])
+        self.conditions += conditions
+        return majorized
 
     def _derivative(self, position: int) -> Node:
         return check_derivative(self.majorized[position].fit, self.proof["majorants"][position])

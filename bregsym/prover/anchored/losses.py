@@ -1,7 +1,9 @@
 """A scalar loss between the checker's exact terms and SymPy, which tidies them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import sympy
 
@@ -9,13 +11,16 @@ from bregsym.checker.anchored.majorant import on_pieces
 from bregsym.checker.univariate.functions import substitute
 from bregsym.checker.univariate.pieces import Piece
 from bregsym.checker.univariate.terms import Term, UndecidedError
+from bregsym.language.fold import fold_formula
 from bregsym.language.numeric import evaluate
+from bregsym.language.operations import FUNCTIONS, operation
 from bregsym.language.problem import Problem
-from bregsym.language.symbolic import symbol, to_formula, to_sympy
+from bregsym.language.symbolic import RULES, symbol, to_formula, to_sympy
 from bregsym.language.tree import Node
 from bregsym.model.signs import sign_of
 from bregsym.model.spelling import ZERO
 
+_U, _T = sympy.Dummy("u", real=True), sympy.Dummy("t", positive=True)
 FAR = ("1e-3", "0.7", "30", "1e4", "1e9")
 
 
@@ -96,11 +101,23 @@ def _branches(node: Node) -> tuple[Node, ...]:
     return node.args if node.op == "where" else ()
 
 
-def _forms(ratio: sympy.Expr, r: sympy.Symbol) -> Iterator[sympy.Expr]:
-    """As it is, and with a growing exponential written by tanh or by its reciprocal."""
-    yield ratio
-    arguments = {atom.args[0] for atom in ratio.atoms(sympy.exp) if atom.has(r)}
-    t = sympy.Dummy(positive=True)
+def _forms(value: sympy.Expr, variable: sympy.Symbol) -> Iterator[sympy.Expr]:
+    """As it is, and then with an exponential written by a bounded function or by its reciprocal."""
+    yield value
+    value = sympy.cancel(value)
+    arguments = {atom.args[0] for atom in value.atoms(sympy.exp) if atom.has(variable)}
     for u in sorted(arguments, key=sympy.default_sort_key):
-        for inverse, value in (((1 + t) / (1 - t), sympy.tanh(u / 2)), (1 / t, sympy.exp(-u))):
-            yield sympy.factor(ratio.subs(sympy.exp(u), inverse)).subs(t, value)
+        for inverse, function in (*_bounded_functions(), (1 / _T, sympy.exp(-_U))):
+            yield sympy.factor(value.subs(sympy.exp(u), inverse)).subs(_T, function.subs(_U, u))
+
+
+@cache
+def _bounded_functions() -> list[tuple[sympy.Expr, sympy.Expr]]:
+    """exp(u) in terms of t, for each bounded function t of u / 2 that exponentials define."""
+    found, growth = [], sympy.Dummy()
+    for record in map(operation, FUNCTIONS):
+        if record.definition and record.sympy and all(map(math.isfinite, record.bounds)):
+            written = fold_formula(record.definition, RULES, _U / 2).subs(sympy.exp(_U), growth)
+            function = RULES[record.name](_U / 2)
+            found += [(inverse, function) for inverse in sympy.solve(written - _T, growth)]
+    return found

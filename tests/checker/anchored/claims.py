@@ -92,6 +92,11 @@ WRITTEN = {
         "at(opnorm(Z)**2) * norm(U)**2 + at(opnorm(U)**2) * norm(Z)**2",
         "blocks",
     ),
+    "bpalm": factors(
+        f"norm({E})**2 / 2 + norm(eye(Z @ Z.T) - Z @ Z.T)**2 / 2",
+        "6 * (norm(U)**2 / 2 + 1) * (norm(Z)**4 / 4 + norm(Z)**2 / 2 + 1)",
+        "blocks",
+    ),
     "als": factors(f"norm({E})**2", "norm(U @ at(Z))**2 + norm(at(U) @ Z)**2", "blocks"),
     "hals with a mask": factors(
         f"norm({E})**2",

@@ -155,3 +155,15 @@ def test_kept_majorants_are_read_without_sympy():
         "assert 'sympy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True, timeout=300)
+
+
+@pytest.mark.parametrize(
+    ("loss", "conditions"),
+    [
+        (f"A * log(A) - A * log({M}) + {M}", []),
+        (f"A / {M} - log(A) + log({M})", ["A > 0"]),
+        (f"A / {M} - log(A / {M})", ["A != 0"]),
+    ],
+)
+def test_a_certificate_lists_what_the_loss_needs_of_the_data(loss, conditions):
+    assert list(find_majorants(counts(loss)).certified.conditions) == conditions

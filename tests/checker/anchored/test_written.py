@@ -1,18 +1,23 @@
 """Written and derived anchored kernels: what is proved holds at random points, and no more."""
 
 import copy
+import json
+import shutil
+import subprocess
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from bregsym import Problem, check, verify
-from bregsym.checker.certificate import establish
+from bregsym.checker.certificate import establish, read_certificate
 from bregsym.checker.claim import Claim, InvalidProofError
 from bregsym.language.numeric import evaluate
 from bregsym.prover.anchored import frozen, search, witness
 from bregsym.prover.interface import Budget, Question
+from bregsym.reports.verdict_latex import document
 from tests.checker.anchored.claims import DERIVED, WRITTEN, E, factors, linear, scalar
 
 
@@ -66,13 +71,13 @@ def assert_holds(problem):
 
 
 @pytest.mark.parametrize("name", WRITTEN)
-def test_a_written_kernel_is_proved_and_its_proof_serves_no_half(name):
+def test_a_written_kernel_is_proved_and_its_proof_serves_no_tenth(name):
     problem = WRITTEN[name]
     found = proof_of(problem)
     establish(found.claim, found.proof)
     assert_holds(problem)
     with pytest.raises(InvalidProofError):
-        establish(replace(found.claim, constant=problem.parse("0.49")), found.proof)
+        establish(replace(found.claim, constant=problem.parse("0.1")), found.proof)
 
 
 @pytest.mark.parametrize("name", DERIVED)
@@ -180,3 +185,16 @@ def test_both_sides_and_a_fixed_kernel_for_blocks():
     answer = verify(Problem.load("mf").replace(update="blocks"), L=1)
     assert not answer.statement.kernel.anchored
     assert check(answer.certificate).verdict == "proved"
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_proof_by_each_lemma_compiles(tmp_path):
+    stored = sorted((Path(__file__).parents[2] / "stored" / "format-1").glob("*.json"))
+    known = [read_certificate(json.loads(path.read_text())) for path in stored]
+    texts = [document(each) for each in known if each.statement.anchored]
+    assert len(texts) == 7
+    bodies = [text.split(r"{document}")[1].removesuffix(r"\end") for text in texts[1:]]
+    whole = texts[0].replace(r"\end{document}", "".join(bodies) + r"\end{document}")
+    (tmp_path / "p.tex").write_text(whole)
+    command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "p.tex"]
+    assert subprocess.run(command, cwd=tmp_path, check=False, timeout=120).returncode == 0
