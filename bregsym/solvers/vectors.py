@@ -11,8 +11,12 @@ from bregsym.solvers.threads import shared
 compiled = fast
 
 
-@compiled
 def dot(x: Array, y: Array) -> float:
+    return float(np.dot(x, y)) if x.itemsize == y.itemsize == 8 else _dot_in_double(x, y)
+
+
+@compiled
+def _dot_in_double(x: Array, y: Array) -> float:
     total = 0.0
     for i in range(x.size):
         total += np.float64(x[i]) * y[i]
@@ -23,15 +27,12 @@ def norm(x: Array) -> float:
     return math.sqrt(dot(x, x))
 
 
-@compiled
 def moments(x: Array) -> tuple[float, float]:
     """The sum of the entries that are not NaN, and the sum of their squares."""
-    total = squares = 0.0
-    for i in range(x.size):
-        entry = np.float64(x[i]) if x[i] == x[i] else 0.0
-        total += entry
-        squares += entry * entry
-    return total, squares
+    if math.isnan(total := x.sum(dtype=float)):
+        x = x[~np.isnan(x)]
+        total = x.sum(dtype=float)
+    return float(total), float(np.einsum("i,i", x, x, dtype=float))
 
 
 @shared
@@ -67,7 +68,8 @@ def squares_of_sum(g: Array, weight: float, x: Array) -> tuple[float, float]:
     total = squares = 0.0
     for i in range(x.size):
         entry = np.float64(x[i])
-        total += (g[i] + weight * entry) ** 2
+        result = g[i] + weight * entry
+        total += result * result
         squares += entry * entry
     return total, squares
 

@@ -1,6 +1,7 @@
 """The functions of a fit: its loss at one entry, with the derivatives."""
 
 import ast
+import re
 from collections.abc import Callable, Mapping
 
 import sympy
@@ -58,6 +59,8 @@ def emit_fit(
 def _function(name: str, symbols: Mapping[sympy.Symbol, str], doc: str, results: list[str]) -> str:
     """The compiler finds what the results have in common, so they are written out as they are."""
     results = [ast.unparse(ast.parse(text)) for text in results]  # Without spare brackets.
+    # Numba takes 0.2 s to compile its integer power, and LLVM makes this one a product too.
+    results = [re.sub(r"\*\* 2(?![\d.e])", "** 2.0", text) for text in results]
     body = f"    return {', '.join(results)}"
     if len(body) > 100 and len(results) > 1:
         body = "\n".join(["    return (", *(f"        {text}," for text in results), "    )"])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bregsym.runtime.arrays import Pattern
-from bregsym.runtime.base import Array, jit
+from bregsym.runtime.base import Array, fast
 from bregsym.runtime.objective.loops import accumulated, entry_loss, operands_at, with_loss
 from bregsym.runtime.rows import (
     load_row,
@@ -39,12 +39,19 @@ def padded_width(rank: int, dtype: Any) -> int:
     return -(-rank // step) * step
 
 
-@jit
-def copy_rows(source: Array, target: Array, start: int, stop: int, rank: int) -> None:
-    """target[start:stop, :rank] = source[start:stop, :rank], at which NumPy is slow."""
+@fast
+def copy_entries(source: Array, target: Array, start: int, stop: int, rank: int) -> None:
     for i in range(np.uint64(start), np.uint64(stop)):
         for j in range(rank):
             target[i, j] = source[i, j]
+
+
+def copy_rows(source: Array, target: Array, start: int, stop: int, rank: int) -> None:
+    """target[start:stop, :rank] = source[start:stop, :rank]. NumPy is slow at many short rows."""
+    if stop - start > 200:
+        copy_entries(source, target, start, stop, rank)
+    else:
+        target[start:stop, :rank] = source[start:stop, :rank]
 
 
 def observed_loop(

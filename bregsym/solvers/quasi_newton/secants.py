@@ -59,10 +59,12 @@ class Secants:
 
     def solve(self, v: Array, size: float, metric: Callable[[Array], None]) -> float:
         """Makes `direction`, times the result, the quasi-Newton step for the gradient v."""
-        memory = (self.steps, self.changes, self.products, self.alphas, self.newest, self.count)
-        _backward(v, -1 / size, *memory, self.direction)
-        metric(self.direction)
-        _forward(self.ratios, 1 / self.gain, *memory, self.direction)
+        s, y, q, alphas = self.steps, self.changes, self.direction, self.alphas
+        memory = (self.products, alphas, self.newest, self.count)
+        _recurse(True, v, -1 / size, s, y, *memory, q)
+        metric(q)
+        alphas *= self.ratios
+        _recurse(False, v, -1 / self.gain, y, s, *memory, q)
         return size * self.gain
 
 
@@ -71,60 +73,36 @@ class Secants:
 def _store(
     x: Array, x_old: Array, a: float, v: Array, v_old: Array, b: float, s: Array, y: Array
 ) -> tuple[float, float, float]:
+    ss = sy = yy = s.dtype.type(0)
     for i in range(x.size):
-        s[i] = a * (x[i] - x_old[i])
+        s[i], y[i] = a * (x[i] - x_old[i]), b * (v[i] - v_old[i])
     for i in range(x.size):
-        y[i] = b * (v[i] - v_old[i])
-    return _inner(s, s), _inner(s, y), _inner(y, y)
+        ss, sy, yy = ss + s[i] * s[i], sy + s[i] * y[i], yy + y[i] * y[i]
+    return ss, sy, yy
 
 
 @compiled
-def _inner(x: Array, y: Array) -> float:
-    total = x.dtype.type(0)
-    for i in range(x.size):
-        total += x[i] * y[i]
-    return float(total)
-
-
-@compiled
-def _add(factor: float, x: Array, out: Array) -> None:
-    narrow = out.dtype.type(factor)
-    for i in range(x.size):
-        out[i] += narrow * x[i]
-
-
-@compiled
-def _backward(
+def _recurse(
+    backward: bool,
     v: Array,
     unit: float,
-    s: Array,
-    y: Array,
+    tested: Array,
+    added: Array,
     sy: Array,
-    alpha: Array,
+    c: Array,
     newest: int,
     count: int,
     q: Array,
 ) -> None:
-    for i in range(v.size):
+    """Either loop of the recursion. The backward one starts from q = unit v, and fills c."""
+    for i in range(q.size if backward else 0):
         q[i] = unit * v[i]
-    for age in range(count):
-        row = (newest - age) % len(s)
-        alpha[row] = _inner(s[row], q) / sy[row]
-        _add(-alpha[row], y[row], q)
-
-
-@compiled
-def _forward(
-    ratio: Array,
-    unit: float,
-    s: Array,
-    y: Array,
-    sy: Array,
-    alpha: Array,
-    newest: int,
-    count: int,
-    r: Array,
-) -> None:
-    for age in range(count - 1, -1, -1):
-        row = (newest - age) % len(s)
-        _add(alpha[row] * ratio[row] * unit - _inner(y[row], r) / sy[row], s[row], r)
+    for k in range(count):
+        row = np.uint64((newest - (k if backward else count - 1 - k)) % len(sy))
+        product = q.dtype.type(0)
+        for i in range(q.size):
+            product += tested[row, i] * q[i]
+        c[row] = (0.0 if backward else unit * c[row]) - product / sy[row]
+        factor = q.dtype.type(c[row])
+        for i in range(q.size):
+            q[i] += factor * added[row, i]
