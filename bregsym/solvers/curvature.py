@@ -81,8 +81,8 @@ def gradient_change(run: Run, at: Iterate, move: Array) -> Array:
 
 
 def _inward(run: Run, point: Array, move: Array) -> Array:
-    """Reverses, in place, the entries of `move` that would cross a bound of the domain."""
-    if run.problem.domain:
+    """Reverses the entries of `move` that would cross a bound, beyond which f may not exist."""
+    if run.problem.domain or run.problem.constraints:
         moves = run.layout.blocks(move)
         for name, new in run.layout.blocks(point + 2 * move).items():
             low, high = run.bounds[name]

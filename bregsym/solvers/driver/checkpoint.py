@@ -17,6 +17,12 @@ from bregsym.files import replacing
 
 VERSION = 2
 _HEADER = "bregsym-checkpoint"
+_RENAMED = {
+    "method/derivative/vector": "method/slope/vector",
+    "method/derivative/size": "method/slope/size",
+    "method/derivative/decrease": "method/slope/promise",
+}
+"""The keys that version 1 had under other names."""
 
 
 class Checkpoint:
@@ -56,6 +62,7 @@ class Checkpoint:
                 return 0
             self._check(header)
             for key, owner, name, value in list(_leaves(root, "")):
+                key = _RENAMED.get(key, key) if header["version"] == 1 else key
                 source = saved if isinstance(value, np.ndarray) else header["numbers"]
                 if key in source or header["version"] == VERSION:
                     _put(owner, name, value, source[key])

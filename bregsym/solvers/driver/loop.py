@@ -201,7 +201,8 @@ class Driver:
     def _measure(self) -> float:
         count = self.run.iteration
         fallen = self.history[max(count - 1, 0), 0] - self.history[count, 0]
-        return self._without_trace(lambda here: self.stationarity.measure(here, fallen))
+        residual = self._without_trace(lambda here: self.stationarity.measure(here, fallen))
+        return 1.0 if math.isnan(residual) else residual
 
     def _without_trace(self, residual: Callable[[Iterate], float]) -> float:
         """The method does not get the gradient, so `tol` and `max_iter` never change iterates."""

@@ -9,14 +9,14 @@ from bregsym.solvers.backtracking import backtrack, first_constant
 from bregsym.solvers.curvature import diagonal_curvature
 from bregsym.solvers.inputs.sizes import whole
 from bregsym.solvers.methods.method import Method
-from bregsym.solvers.quasi_newton.directions import Mapped, Mirrored, Slope, Smooth
+from bregsym.solvers.quasi_newton.directions import Derivative, Mapped, Mirrored, Smooth
 from bregsym.solvers.quasi_newton.secants import LONG, Secants
 from bregsym.solvers.run import Run
 from bregsym.solvers.stationarity import Stationarity
 
 _TRIALS = 4
 _PREDICTED = 1e-4
-_PROMISED = 0.1
+_GUARANTEED = 0.1
 _STALEST = 10  # The most iterations for which a preconditioner is kept.
 _LONGEST_MEMORY = 100
 _PAUSE = 10  # Iterations between Euclidean steps, at the least.
@@ -24,17 +24,17 @@ _LENGTHS = (1.0, 0.25, 0.05, 0.005)
 
 
 class BpgLbfgs(Method):
-    """A line search along a preconditioned L-BFGS direction, for the slopes of slopes.py.
+    """A line search along a preconditioned L-BFGS direction, on a path of directions.py.
 
-    A trial is accepted if F falls by a share of what the direction predicts, and of the gap between
-    F and its Bregman forward-backward envelope. If none is, the backtracking step is taken, which
-    closes that gap. So F never rises, and most iterations cost one gradient.
+    A trial is accepted if F falls by a share of what the direction predicts, and of the decrease
+    that the plain step guarantees. If none is, the backtracking step is taken. So F never rises,
+    and most iterations cost one gradient.
     """
 
     name = "bpg-lbfgs"
     summary = "preconditioned quasi-Newton steps that fall back on the plain step"
     vectors = 12
-    state = ("constant", "secants", "path", "slope", "refresh_at", "release_at")
+    state = ("constant", "secants", "path", "derivative", "refresh_at", "release_at")
 
     def __init__(self, run: Run, memory: int | None = None) -> None:
         super().__init__(run)
@@ -43,7 +43,7 @@ class BpgLbfgs(Method):
         self.secants = Secants(size, min(pairs, _LONGEST_MEMORY), run.dtype)
         kind = Mirrored if run.problem.domain else Mapped if run.weights is None else Smooth
         self.path = kind(run, self.secants.dtype)
-        self.slope, self.trial = Slope(run.vector()), Slope(run.vector())
+        self.derivative, self.trial = Derivative(run.vector()), Derivative(run.vector())
         self.constant = math.inf
         self.refresh_at, self.release_at = 0, _PAUSE
 
@@ -56,11 +56,11 @@ class BpgLbfgs(Method):
             self._fall_back()
         if run.problem.domain and run.iteration >= self.release_at:
             self._release()
-        new, old = (run.next.point, self.trial.vector), (run.here.point, self.slope.vector)
-        if not secants.add(*new, *old, max(self.slope.size, self.trial.size)):
+        new, old = (run.next.point, self.trial.vector), (run.here.point, self.derivative.vector)
+        if not secants.add(*new, *old, max(self.derivative.size, self.trial.size)):
             secants.forget(2 * secants.gain if trials == 1 else 0.0)  # F is not convex here.
-        self.slope, self.trial = self.trial, self.slope
-        self.path.settle(run.next.point, self.slope)
+        self.derivative, self.trial = self.trial, self.derivative
+        self.path.settle(run.next.point, self.derivative)
         refreshed = self._refresh()
         # Fitting costs as much as the metric, so a gain that works is kept.
         if secants.count and (refreshed or trials != 1 or not self.path.preconditioner):
@@ -70,32 +70,32 @@ class BpgLbfgs(Method):
         """Needs no first step to find a scale: each block takes its share of a Newton step."""
         run, preconditioner = self.run, self.path.preconditioner
         assert preconditioner
-        self.path.measure(run.here, self.constant, self.slope)
+        self.path.measure(run.here, self.constant, self.derivative)
         preconditioner.refresh(run.here.point)
         self.secants.gain = 1 / (preconditioner.unit * len(run.layout.shapes))
 
     def _search(self) -> int:
         """Fills `run.next` and `trial`. Returns the number of trials, or 0 if none was good."""
-        slope, secants = self.slope, self.secants
-        if not (secants.gain and slope.size):
+        derivative, secants = self.derivative, self.secants
+        if not (secants.gain and derivative.size):
             return 0
-        length = secants.solve(slope.vector, slope.size, self.path.metric)
-        rate = -vectors.dot(slope.vector, secants.direction)
+        length = secants.solve(derivative.vector, derivative.size, self.path.metric)
+        rate = -vectors.dot(derivative.vector, secants.direction)
         for trial in range(1, _TRIALS + 1):
             if not 0 < (fall := rate * length) < math.inf:
                 break
             change = self._change(length)
-            if change < -max(_PREDICTED * fall, _PROMISED * slope.promise - self.run.noise):
+            if change < -max(_PREDICTED * fall, _GUARANTEED * derivative.decrease - self.run.noise):
                 return trial
             # The lowest point of the parabola through what is known, within safe limits.
             length *= min(0.5, max(0.1, fall / (2 * (change + fall)))) if change > -fall else 0.1
         return 0
 
     def _change(self, length: float) -> float:
-        """The change in F at a trial point. Where rounding hides it, the slopes tell."""
+        """The change in F at a trial point. Where rounding hides it, the derivatives tell."""
         run = self.run
         try:
-            self.path.move(self.slope, self.secants.direction, length, self.constant)
+            self.path.move(self.derivative, self.secants.direction, length, self.constant)
             run.evaluate(run.next)
             self.path.measure(run.next, self.constant, self.trial)
         except ArithmeticError:
@@ -105,7 +105,7 @@ class BpgLbfgs(Method):
             return math.inf
         if not -run.noise <= change <= run.tolerated_rise:
             return change
-        ends = (self.slope.vector, self.trial.vector)
+        ends = (self.derivative.vector, self.trial.vector)
         return sum(vectors.dot_difference(v, run.next.point, run.here.point) for v in ends) / 2
 
     def _fall_back(self) -> None:
@@ -117,10 +117,10 @@ class BpgLbfgs(Method):
     def _measure_both(self) -> None:
         run = self.run
         try:
-            self.path.measure(run.here, self.constant, self.slope)
+            self.path.measure(run.here, self.constant, self.derivative)
             self.path.measure(run.next, self.constant, self.trial)
         except ArithmeticError:  # The next step needs a larger constant, and will find it.
-            self.slope.size = self.trial.size = 0.0
+            self.derivative.size = self.trial.size = 0.0
 
     def _release(self) -> None:
         """Moves entries that the kernel holds near the edge of its domain, by a Euclidean step.

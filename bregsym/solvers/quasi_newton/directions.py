@@ -1,4 +1,4 @@
-"""What L-BFGS needs to know of F = f + R: a slope that is 0 at stationary points, and a path.
+"""What L-BFGS needs to know of F = f + R: a derivative that is 0 at stationary points, and a path.
 
 `Smooth` serves a quadratic R, `Mapped` any other, and `Mirrored` a kernel with a domain.
 """
@@ -21,16 +21,16 @@ _TOTALS = ("sum", "mean", "rowsums", "colsums", "norm", "rownorms", "colnorms")
 
 
 @dataclass(slots=True)
-class Slope:
-    """The slope at an iterate, its norm, and the fall in F that the plain step promises there."""
+class Derivative:
+    """F' or the gradient mapping, its norm, and the decrease that the plain step guarantees."""
 
     vector: Array
     size: float = 0.0
-    promise: float = 0.0
+    decrease: float = 0.0
 
 
 class Smooth:
-    """The slope is F' itself, and the path is straight."""
+    """The derivative is F' itself, and the path is straight."""
 
     state: tuple[str, ...] = ("preconditioner",)
 
@@ -38,19 +38,19 @@ class Smooth:
         self.run = run
         self.preconditioner = find_preconditioner(run, dtype, not _acts_on_entries(run.problem))
 
-    def measure(self, at: Iterate, constant: float, slope: Slope) -> None:
-        """Fills `slope`, given the local constant."""
+    def measure(self, at: Iterate, constant: float, derivative: Derivative) -> None:
+        """Fills `derivative`, given the local constant."""
         total = at.penalty = 0.0
         for part, weight in zip(
             self.run.layout.parts.values(), self.run.weights or (), strict=True
         ):
-            arrays = at.gradient[part], float(weight), at.point[part], slope.vector[part]
+            arrays = at.gradient[part], float(weight), at.point[part], derivative.vector[part]
             squares, block_squares = vectors.add_multiple(*arrays)
             total += squares
             at.penalty += weight / 2 * block_squares
-        slope.size = math.sqrt(total)
+        derivative.size = math.sqrt(total)
 
-    def settle(self, point: Array, slope: Slope) -> None:
+    def settle(self, point: Array, derivative: Derivative) -> None:
         """Makes the point that was measured last the one from which the path starts."""
 
     def metric(self, vector: Array) -> None:
@@ -58,13 +58,15 @@ class Smooth:
         if self.preconditioner:
             self.preconditioner.apply(vector)
 
-    def move(self, slope: Slope, direction: Array, length: float, constant: float) -> None:
+    def move(
+        self, derivative: Derivative, direction: Array, length: float, constant: float
+    ) -> None:
         """Fills the point of `run.next`, `length` times `direction` along the path."""
         vectors.combine(1.0, self.run.here.point, length, direction, self.run.next.point)
 
 
 class Mapped(Smooth):
-    """The slope is the gradient mapping v = (h'(x) - h'(T(x))) / tau of the plain step T.
+    """The derivative is the gradient mapping v = (h'(x) - h'(T(x))) / tau of the plain step T.
 
     Then v - f'(x) is a subgradient of R at T(x). A trial point is the step from x + d that keeps
     this subgradient: it is x + d where R is flat, and it stops at kinks and constraints.
@@ -80,16 +82,16 @@ class Mapped(Smooth):
         kinked = {node.args[0].name for node in nodes if node.op == "abs"}
         self.kinked = [part for name, part in run.layout.parts.items() if name in kinked]
 
-    def measure(self, at: Iterate, constant: float, slope: Slope) -> None:
-        geometry, tau, v = self.run.geometry, MARGIN / constant, slope.vector
+    def measure(self, at: Iterate, constant: float, derivative: Derivative) -> None:
+        geometry, tau, v = self.run.geometry, MARGIN / constant, derivative.vector
         penalty, distance = geometry.descend(at.point, at.gradient, tau, self.plain)
         geometry.kernel_gradient(at.point, self.work)
         geometry.kernel_gradient(self.plain, self.linear)
         vectors.combine(1 / tau, self.work, -1 / tau, self.linear, v)
         model = vectors.dot_difference(at.gradient, self.plain, at.point) + distance / tau
-        slope.size, slope.promise = vectors.norm(v), at.penalty - penalty - model
+        derivative.size, derivative.decrease = vectors.norm(v), at.penalty - penalty - model
 
-    def settle(self, point: Array, slope: Slope) -> None:
+    def settle(self, point: Array, derivative: Derivative) -> None:
         """Entries that the plain step leaves where they are, at a kink or a bound, are held."""
         np.not_equal(point, self.plain, out=self.free)
 
@@ -99,11 +101,13 @@ class Mapped(Smooth):
             self.preconditioner.apply(vector)
             vector *= self.free
 
-    def move(self, slope: Slope, direction: Array, length: float, constant: float) -> None:
+    def move(
+        self, derivative: Derivative, direction: Array, length: float, constant: float
+    ) -> None:
         run = self.run
         direction *= self.free
         vectors.combine(1.0, run.here.point, length, direction, self.work)
-        np.subtract(run.here.gradient, slope.vector, out=self.linear)
+        np.subtract(run.here.gradient, derivative.vector, out=self.linear)
         for part in self.kinked:
             arrays = run.here.point, run.here.gradient, self.work, self.linear
             _stop_at_zero(*(array[part] for array in arrays))
@@ -121,15 +125,17 @@ class Mirrored(Mapped):
         self.preconditioner = None
         self.inverse = run.vector()
 
-    def settle(self, point: Array, slope: Slope) -> None:
-        ratio = np.abs((point - self.plain) / slope.vector)
+    def settle(self, point: Array, derivative: Derivative) -> None:
+        ratio = np.abs((point - self.plain) / derivative.vector)
         ratio[~np.isfinite(ratio)] = 0
         self.inverse[:] = np.where(ratio > 0, 1 / ratio, 0)
         self.free[:] = ratio / (ratio.max() or 1)
 
-    def move(self, slope: Slope, direction: Array, length: float, constant: float) -> None:
+    def move(
+        self, derivative: Derivative, direction: Array, length: float, constant: float
+    ) -> None:
         run = self.run
-        self.linear[:] = run.here.gradient - slope.vector - length * direction * self.inverse
+        self.linear[:] = run.here.gradient - derivative.vector - length * direction * self.inverse
         step = run.geometry.descend(run.here.point, self.linear, MARGIN / constant, run.next.point)
         run.next.penalty = step[0]
 

@@ -104,7 +104,7 @@ class _Balance:
         elif node.op in ("*", "outer", "/"):
             return _product(args[0], _power(args[1], -1) if node.op == "/" else args[1])
         elif node.op == "@":
-            return _matrix_product(*args, self._count(node.args[0].shape[-1:]))
+            return _matrix_product(args[0], args[1], self._count(node.args[0].shape[-1:]))
         elif args:
             return self._unary(node, args[0])
         return Magnitude(0.0)
