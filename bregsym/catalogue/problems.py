@@ -51,11 +51,37 @@ _FIXED: dict[str, dict[str, Any]] = {
         "data": {"A": "matrix", "b": "vector"},
     },
 }
+_FIXED |= {
+    "logistic-completion": {
+        **_FIXED["completion"],
+        "title": "Completion of a matrix of signs, under the logistic loss",
+        "smooth": "sum(log(1 + exp(-A * (U @ Z))))",
+        "model": "U @ Z",
+    },
+    "huber-completion": {
+        **_FIXED["completion"],
+        "title": "Matrix completion under Huber's loss",
+        "smooth": "sum(where(abs(A - U @ Z) <= delta, (A - U @ Z)**2 / 2, "
+        "delta * (abs(A - U @ Z) - delta / 2)))",
+        "model": "U @ Z",
+        "data": {"A": "incomplete matrix", "lam": "positive", "delta": "positive"},
+    },
+    "orthogonal-nmf": {
+        **_FIXED["nmf"],
+        "title": "Nonnegative factorization with nearly orthonormal components",
+        "smooth": "norm(A - U @ Z)**2 / 2 + lam / 2 * norm(eye(Z @ Z.T) - Z @ Z.T)**2",
+        "model": "U @ Z",
+        "data": {"A": "matrix", "lam": "positive"},
+    },
+}
+_DIVERGENCES = {"kl-nmf": 1, "is-nmf": 0}
 _SHIPPED_DEPTHS = range(2, 9)
 
 
 def find(name: str) -> dict[str, Any] | None:
     """The keys of the built-in problem `name`, if there is one."""
+    if name in _DIVERGENCES:
+        return beta_divergence(_DIVERGENCES[name])
     if not (match := re.fullmatch(r"deep-(completion-)?([0-9]{1,9})", name)):
         return _FIXED.get(name)
     depth = int(match[2])
@@ -94,13 +120,13 @@ def beta_divergence(beta: float | Fraction) -> dict[str, Any]:
 def shipped() -> list[str]:
     """The built-in problems whose certificates come with the package."""
     deep = [f"deep-{kind}{depth}" for kind in ("", "completion-") for depth in _SHIPPED_DEPTHS]
-    return [*_FIXED, *deep]
+    return [*_FIXED, *_DIVERGENCES, *deep]
 
 
 def families() -> dict[str, str]:
     """Each name as users see it listed, with one problem that it stands for."""
     deep = {f"deep-{kind}N": f"deep-{kind}3" for kind in ("", "completion-")}
-    return {**{name: name for name in _FIXED}, **deep}
+    return {**{name: name for name in (*_FIXED, *_DIVERGENCES)}, **deep}
 
 
 def _deep(depth: int, completion: bool) -> dict[str, Any]:

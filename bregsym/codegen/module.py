@@ -42,7 +42,8 @@ def _docstring(problem: Problem, sections: list[Section]) -> str:
     rows = {
         "minimize": " + ".join(terms),
         "subject to": ", ".join(map(str, problem.constraints)),
-        "kernel": str(problem.kernel),
+        "kernel": str(problem.kernel or "anchored"),
+        "update": problem.update if problem.anchored else "",
         "domain": ", ".join(map(str, problem.domain)),
     }
     title = (

@@ -1,5 +1,6 @@
 """Scalar SymPy expressions as source that Numba and NumPy both run."""
 
+import ast
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -119,7 +120,8 @@ class _Printer(StrPrinter):
             "neg": "(-{})".format,
             "number": lambda value: repr(float(value)),
         }
-        return str(fold_formula(formula, rules, f"({argument})"))
+        bracketed = fold_formula(formula, rules, f"({argument})")
+        return f"({ast.unparse(ast.parse(bracketed))})"
 
     def _print_Add(self, expr: Any, order: Any = None) -> str:
         """With expm1 in c exp(u) - c, and in c exp(u) - c exp(-u)."""

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
@@ -14,19 +15,36 @@ from bregsym.files import check_target, write_atomically
 from bregsym.language.problem import Problem, ProblemLike, as_problem
 from bregsym.pipeline import cache
 from bregsym.pipeline.guarantee import resolve_kernel
+from bregsym.pipeline.majorants import find_majorants, read_majorized
 from bregsym.pipeline.modules import install, shipped_source
 from bregsym.solvers.contract import FORMAT
 from bregsym.solvers.solver import Solver
 
 if TYPE_CHECKING:
-    from bregsym.steps.step import Step
+    from bregsym.reports.step import Derivation
 
 
-def derive(problem: ProblemLike) -> "Step":
+def derive(problem: ProblemLike) -> "Derivation":
     """The Bregman step of the problem's kernel and regularizer, as SymPy expressions."""
-    from bregsym.steps.derive import derive_step
+    return _derivation(resolve_kernel(as_problem(problem)))
 
-    return derive_step(resolve_kernel(as_problem(problem)))
+
+def _derivation(problem: Problem) -> "Derivation":
+    from bregsym.steps.derive import derive_step
+    from bregsym.steps.sweeps.derive import derive_sweep
+
+    if not problem.derives_kernel:
+        return derive_step(problem)
+    return derive_sweep(problem, read_majorized(problem, find_majorants(problem).certified))
+
+
+def can_generate(problem: Problem) -> bool:
+    """Whether the problem's kernel and regularizer have a step."""
+    try:
+        generate(problem)
+    except InputError:
+        return False
+    return True
 
 
 def generate(
@@ -66,16 +84,25 @@ def write_source(problem: Problem, extras: Iterable[str] = ()) -> str:
     from bregsym.codegen.module import assemble
     from bregsym.codegen.names import Names
     from bregsym.codegen.objective.batches import emit_batches
-    from bregsym.codegen.objective.blocks import emit_blocks
     from bregsym.codegen.objective.emit import emit_objective
-    from bregsym.steps.derive import derive_step
+    from bregsym.codegen.sweeps.blocks import emit_blocks
+    from bregsym.codegen.sweeps.emit import emit_sweep
+    from bregsym.steps.anchored.derive import euclidean
+    from bregsym.steps.fixed import derive_fixed
+    from bregsym.steps.sweeps.derive import Sweep
 
     emitters = {"batches": emit_batches, "blocks": emit_blocks, "proxes": emit_proxes}
     if unknown := set(extras) - emitters.keys():
         raise InputError(f"there is no extra {min(unknown)!r}. Choose from {', '.join(emitters)}.")
-    names = Names(problem)
-    geometry = emit_geometry(derive_step(problem), names)
-    others = [emit_objective(problem, names)] if problem.smooth else []
+    names, derived = Names(problem), _derivation(problem)
+    others = [emit_sweep(derived, names)] if isinstance(derived, Sweep) else []
+    if isinstance(derived, Sweep):
+        geometry = emit_geometry(derive_fixed(euclidean(problem)), names)
+        geometry = replace(geometry, summary=())
+        extras = sorted({*extras, *["proxes"] * derived.needs_proximal_maps})
+    else:
+        geometry = emit_geometry(derived, names)
+    others += [emit_objective(problem, names)] if problem.smooth else []
     others += [emitters[extra](problem, names) for extra in extras]
     return assemble(problem, geometry, others)
 

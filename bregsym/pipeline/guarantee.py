@@ -8,16 +8,22 @@ from bregsym.catalogue import kernels
 from bregsym.checker.certificate import Certificate, read_certificate
 from bregsym.checker.claim import InvalidProofError
 from bregsym.errors import InputError
+from bregsym.language.fold import requirement
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.curvature import Composition, has_convex_kernel
+from bregsym.model.signs import sign_of
+from bregsym.model.spelling import blocks_in
+from bregsym.model.thresholds import as_bound
 from bregsym.pipeline import cache, certificates
 from bregsym.pipeline.answer import Answer
 from bregsym.pipeline.certificates import Given, is_open
+from bregsym.pipeline.majorants import find_majorants
 from bregsym.pipeline.properties import find_traits
 from bregsym.pipeline.search import Search
 from bregsym.pipeline.verdicts import PROOFS, carry_over, find_facts, find_kernel, pose
+from bregsym.solvers.methods.auto import favours_sweeps
 
 PATIENCE = 10.0
 """Seconds for the sum-of-squares provers."""
@@ -42,20 +48,70 @@ class Guarantee:
 
 
 def resolve_kernel(problem: Problem) -> Problem:
-    """The problem with the kernel that `guarantee` gives it."""
-    return guarantee(problem).problem if is_open(problem) else problem
+    """The problem with the kernel that `guarantee` gives it.
+
+    A loss of a product gets a derived kernel if it has no fixed one.
+    """
+    if problem.kernel and not problem.unknowns:
+        return problem
+    found = guarantee(problem, may_anchor=bool(problem.smooth) and favours_sweeps(problem))
+    if found.problem.derives_kernel and found.constant is None:
+        raise InputError(f"no anchored kernel can be derived. {found.reason}")
+    return found.problem
 
 
-def guarantee(problem: Problem, L: object = None, certificate: Given | None = None) -> Guarantee:
+def guarantee(
+    problem: Problem, L: object = None, certificate: Given | None = None, may_anchor: bool = False
+) -> Guarantee:
     """Proves `L`, or the best constant at hand. A given certificate takes the place of a search.
 
-    Where no kernel is found for "auto", the Euclidean one stands in. Raises InputError if no values
-    are found for the unknowns, or if the certificate does not serve.
+    Where no kernel is found for "auto", a derived one stands in if it may, and else the Euclidean
+    one. Raises InputError if no values are found for the unknowns, or if the certificate does not
+    serve.
     """
     if certificate is not None:
         return _from_certificate(problem, L, _checked(certificate))
     if L is not None:
         problem.parse_constant(L)
+    for candidate in _candidates(problem, may_anchor and L is None):
+        if (result := _prove(candidate, L)).constant is not None:
+            return result
+        if not candidate.derives_kernel or problem.derives_kernel:
+            failure = result
+    if failure.problem.unknowns:
+        raise InputError(f"unknowns: {failure.reason}")
+    if failure.problem.kernel is None and not problem.derives_kernel:
+        return replace(failure, problem=kernels.apply(failure.problem, "euclidean"))
+    return failure
+
+
+def _candidates(problem: Problem, may_anchor: bool) -> list[Problem]:
+    """The statements to try in turn. Each keeps what the user wrote."""
+    if problem.kernel or not problem.smooth:
+        return [problem]
+    derived = with_interior(problem.replace(kernel="anchored"))
+    by_entries = [] if problem.update_given else [derived.replace(update="entries")]
+    if problem.derives_kernel:
+        return [derived, *by_entries]
+    if problem.update != "joint":
+        return [derived, problem]
+    return [problem, *by_entries * may_anchor]
+
+
+def with_interior(problem: Problem) -> Problem:
+    """The problem on the inside of its bounds, if it has no domain and its loss needs one.
+
+    A claim ignores `constraints`, and `log(U @ Z)` is defined only where they hold strictly.
+    """
+    needs = filter(None, map(requirement, problem.smooth.walk() if problem.smooth else ()))
+    poles = [need.operand for need in needs if blocks_in(problem, need.operand)]
+    if problem.domain or all(sign_of(problem, pole).positive for pole in poles):
+        return problem
+    bounds = [bound for bound in problem.constraints if as_bound(bound, problem.data)]
+    return problem.replace(domain=[replace(bound, op=bound.op[0]) for bound in bounds])
+
+
+def _prove(problem: Problem, L: object) -> Guarantee:
     search = Search(_LIMIT, patience=PATIENCE)
     try:
         result = _conclude(*_find(problem, L, search))
@@ -63,22 +119,27 @@ def guarantee(problem: Problem, L: object = None, certificate: Given | None = No
         result = Guarantee(problem, reason=str(error))
     for fault in search.faults:
         warnings.warn(fault, RuntimeWarning, stacklevel=2)
-    if result.problem.unknowns:
-        raise InputError(f"unknowns: {result.reason}")
-    if result.problem.kernel is None:
-        return replace(result, problem=kernels.apply(problem, "euclidean"))
+    if result.constant and result.problem.derives_kernel and L is not None:
+        _require_one(problem.parse_constant(L))
     return result
+
+
+def _require_one(L: Node) -> None:
+    if L.rational != 1:
+        raise InputError(f"L: a derived kernel for block or entry steps has L = 1, not {L}.")
 
 
 def _find(problem: Problem, L: object, search: Search) -> tuple[Problem, Answer]:
     seed = None
+    if problem.derives_kernel and problem.update != "joint":
+        return problem, find_majorants(problem, search)
     if is_open(problem):
         answer = find_kernel(problem, search, "solve")
         if answer.certified.facts:
             problem, seed = problem.replace(kernel=answer.statement.kernel), answer.certified
         if seed is None or L is None:
             return problem, answer
-    return problem, find_facts(pose(problem, L, "both"), search, PROOFS, seed)
+    return problem, find_facts(pose(problem, L), search, PROOFS, seed)
 
 
 def _checked(certificate: Given) -> Certificate:
@@ -117,7 +178,10 @@ def _from_certificate(problem: Problem, L: object, given: Certificate) -> Guaran
 
 def _conclude(problem: Problem, answer: Answer) -> Guarantee:
     known = answer.certified
-    if upper := known.constant("holds", "upper"):
+    if (upper := known.constant("holds", "upper")) and problem.anchored:
+        # At the step 1 / L the bound touches F at the anchor, so the kernel need not be convex.
+        return Guarantee(problem, str(upper), known.conditions, known.to_dict())
+    if upper:
         known, convex_if = _convexity(known, upper)
         if convex_if is None:
             return Guarantee(problem, reason="The kernel is not known to be convex.")

@@ -15,12 +15,12 @@ from bregsym.errors import InputError
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.pipeline.generate import generate
+from bregsym.pipeline.generate import can_generate, generate
 from bregsym.pipeline.guarantee import Guarantee, guarantee
 from bregsym.solvers.inputs.checks import check_conditions
-from bregsym.solvers.methods.auto import choose
+from bregsym.solvers.methods.auto import choose, favours_sweeps
 from bregsym.solvers.methods.method import Method
-from bregsym.solvers.methods.registry import find_method
+from bregsym.solvers.methods.registry import anchored_form, find_method
 from bregsym.solvers.solver import Solver
 
 
@@ -71,14 +71,22 @@ class Plan:
         if self.formula is None:
             return self._unproved(str(self.proof.reason))
         try:
-            check_conditions(self.conditions, data, "The certificate needs")
+            needs = "the objective needs" if self.problem.anchored else "The certificate needs"
+            check_conditions(self.conditions, data, needs)
         except InputError as error:
+            if self.problem.anchored:  # These conditions say where the loss is defined.
+                raise
             return self._unproved(str(error))
         if not math.isfinite(constant := _upper_value(self.formula, data)):
             return self._unproved(f"L = {self.formula} is {constant} on these data.")
         return constant, []
 
     def _unproved(self, reason: str) -> tuple[None, list[str]]:
+        if self.method.constant_step and self.problem.anchored:
+            raise InputError(
+                f"{self.method.name} rests on the proof of its anchored kernel, and there is none. "
+                f"{reason} With a fixed kernel, bpg-lbfgs needs no proof."
+            )
         if self.method.constant_step:
             raise InputError(
                 f"{self.method.name} takes a constant step, and its constant is not proved. "
@@ -104,22 +112,49 @@ def _plan(subject: Problem | Solver, name: Any, L: object, certificate: Any = No
         raise InputError(
             "this problem has no `smooth` part, so it has a step but nothing to solve."
         )
-    if isinstance(name, str) and name == "auto":
-        name = choose(problem, bregman=bool(given) or L is not None or certificate is not None)
-    method = find_method(name)
-    if objection := method.objection(problem):
+    method = None if isinstance(name, str) and name == "auto" else find_method(name)
+    if method and (objection := method.objection(problem)):
         raise InputError(f"{method.name} does not suit this problem: {objection}")
-    if not method.bregman:
+    if method and not method.bregman:
         return _euclidean(method, problem, given)
+    if method and method.derived_update:
+        proof = guarantee(problem.replace(kernel="anchored", update=method.derived_update))
+        return Plan(
+            method, proof, given if given and given.pristine and problem == proof.problem else None
+        )
     if given and not given.pristine:
         reason = f"{given.path} was edited after it was generated."
-        return Plan(method, Guarantee(problem, reason=reason), given)
-    return Plan(method, guarantee(problem, L, certificate), given)
+        return Plan(method or find_method("bpg-lbfgs"), Guarantee(problem, reason=reason), given)
+    proof = _proof(problem, method, L, certificate)
+    method = method or find_method(choose(proof.problem))
+    if not proof.problem.anchored:
+        return Plan(method, proof, given)
+    if not (form := anchored_form(method, proof.problem)):
+        raise InputError(
+            f"{method.name} needs one fixed kernel for all blocks. Anchored kernels and block "
+            "updates run with bpg, bpg-inertial and bpg-lbfgs."
+        )
+    return Plan(form, proof, given)
+
+
+def _proof(problem: Problem, method: type[Method] | None, L: object, certificate: Any) -> Guarantee:
+    """Where the user has chosen no kernel, `auto` may take a derived one first."""
+    free = problem.kernel is None and L is None and certificate is None
+    if free and method is None and not problem.anchored and favours_sweeps(problem):
+        derived = guarantee(
+            problem.replace(
+                kernel="anchored", update=problem.update if problem.update_given else "entries"
+            )
+        )
+        if derived.constant and can_generate(derived.problem):
+            return derived
+    anchors = method is None or anchored_form(method, problem) is not None
+    return guarantee(problem, L, certificate, may_anchor=anchors)
 
 
 def _euclidean(method: type[Method], problem: Problem, given: Solver | None) -> Plan:
     """A method that has no use for the kernel needs neither its step nor a search for a proof."""
-    plain = kernels.apply(problem, "euclidean")
+    plain = kernels.apply(problem.replace(update=None), "euclidean")
     if given and plain.kernel != problem.kernel and not given.pristine:
         raise InputError(
             f"{method.name} needs the Euclidean kernel, which {given.path} lacks. It was edited, "

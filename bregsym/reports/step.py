@@ -9,15 +9,19 @@ from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
 from bregsym.language.latex import latex, name_latex, text_latex
-from bregsym.language.tree import PRECEDENCE
+from bregsym.language.tree import PRECEDENCE, Node
 from bregsym.reports.steps.anchored import Assignment, update_rows
 from bregsym.reports.steps.fixed import Row, fixed_rows
+from bregsym.reports.steps.sweeps import sweep_rows
 from bregsym.steps.anchored.update import Update
 from bregsym.steps.step import Step
+from bregsym.steps.sweeps.derive import Sweep
 from bregsym.steps.symbols import Own
 
+Derivation = Step | Update | Sweep
 
-def step_rows(step: Step | Update) -> list[tuple[str, str]]:
+
+def step_rows(step: Derivation) -> list[tuple[str, str]]:
     """Labels and plain text. A row with no label goes on from the one before."""
     printer = _Text(step)
     return [
@@ -26,11 +30,11 @@ def step_rows(step: Step | Update) -> list[tuple[str, str]]:
     ]
 
 
-def step_text(step: Step | Update, width: int = 96) -> str:
+def step_text(step: Derivation, width: int = 96) -> str:
     return "\n".join(_laid_out(step_rows(step), width))
 
 
-def step_summary(step: Step | Update) -> list[str]:
+def step_summary(step: Derivation) -> list[str]:
     """Lines for the docstring of a generated module: the result, without the reason for it."""
     return _laid_out([row for row in step_rows(step) if row[0] != "why"], 100)
 
@@ -45,7 +49,7 @@ def _laid_out(rows: list[tuple[str, str]], width: int) -> list[str]:
     return lines
 
 
-def step_latex(step: Step | Update) -> str:
+def step_latex(step: Derivation) -> str:
     """An `aligned` block, for math mode."""
     printer = _Latex(step)
     lines: list[str] = []
@@ -67,25 +71,27 @@ def _words(text: str) -> str:
     return rf"\text{{{' ' * text[0].isspace()}{text_latex(text)}{' ' * text[-1].isspace()}}}"
 
 
-def _all_rows(step: Step | Update) -> Iterator[Row]:
+def _all_rows(step: Derivation) -> Iterator[Row]:
+    if isinstance(step, Sweep):
+        return sweep_rows(step)
     return fixed_rows(step) if isinstance(step, Step) else update_rows(step)
 
 
-def _own_name(step: Step | Update, symbol: Own) -> str:
+def _own_name(step: Derivation, symbol: Own) -> str:
     """A name of the derivation's, primed if the user has it too."""
     clash = symbol.name in step.problem.data
     return symbol.name + "'" * clash
 
 
 class _Text(StrPrinter):
-    def __init__(self, step: Step | Update) -> None:
+    def __init__(self, step: Derivation) -> None:
         super().__init__()
         self.step = step
 
     def doprint(self, expr: Any) -> str:
         if isinstance(expr, Assignment):
             return f"{expr.name} {'<-' if expr.moves else '='} {expr.formula}"
-        return str(super().doprint(expr))
+        return str(expr if isinstance(expr, Node) else super().doprint(expr))
 
     def _print_Symbol(self, expr: Any) -> str:
         node = self.step.constants.get(expr)
@@ -114,7 +120,7 @@ class _Text(StrPrinter):
 
 
 class _Latex(LatexPrinter):
-    def __init__(self, step: Step | Update) -> None:
+    def __init__(self, step: Derivation) -> None:
         super().__init__()
         self.step = step
 
@@ -122,7 +128,7 @@ class _Latex(LatexPrinter):
         if isinstance(expr, Assignment):
             sign = r"\leftarrow" if expr.moves else "="
             return f"{name_latex(expr.name)} {sign} {latex(expr.formula)}"
-        return str(super().doprint(expr))
+        return latex(expr) if isinstance(expr, Node) else str(super().doprint(expr))
 
     def _print_Symbol(self, expr: Any, style: str = "plain") -> str:
         if isinstance(expr, Own):

@@ -1,13 +1,14 @@
 """The bounds on single entries that a problem's domain and constraints state."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from bregsym.language.numeric import dense, evaluate
 from bregsym.language.tree import Node
+from bregsym.model.thresholds import as_bound
 
 Bounds = tuple[Any, Any]
 """A lower and an upper bound. Each is a number, or an array shaped like the block."""
@@ -22,12 +23,3 @@ def read_bounds(conditions: Iterable[Node], name: str, data: Mapping[str, Any]) 
         elif block == name:
             high = np.minimum(high, dense(evaluate(limit, data)))
     return low, high
-
-
-def as_bound(condition: Node, data: Collection[str]) -> tuple[str, Node, bool] | None:
-    """The block, its bound in terms of `data`, and whether that is a lower one."""
-    for (block, limit), above in ((condition.args, ">"), (condition.args[::-1], "<")):
-        fixed = all(name in data for name in limit.names)
-        if block.name and block.name not in data and fixed and condition.op[0] in "<>":
-            return block.name, limit, condition.op[0] == above
-    return None

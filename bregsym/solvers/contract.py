@@ -75,6 +75,8 @@ class Update(Protocol):
     """
 
     STAGES: tuple[tuple[str, ...], ...]
+    effort: float
+    """A method may set this from 0 to 1, to have a derived update repeat its cheap sweeps."""
 
     def move(self, stage: int, point: Array, tau: float) -> float | None:
         """Moves the blocks of a stage within `point`. Returns f there, if that costs nothing."""

@@ -18,7 +18,7 @@ from bregsym.solvers.contract import Array
 from bregsym.solvers.curvature import diagonal_curvature, gradient_change, local_constant
 from bregsym.solvers.quasi_newton.preconditioner import find_preconditioner
 from bregsym.solvers.run import Iterate, Run
-from bregsym.solvers.thresholds import Threshold, read_thresholds
+from bregsym.solvers.thresholds import Threshold, thresholds_on
 
 _ILL_CONDITIONED = 1e3
 _EXACT_FIT = float(np.finfo(np.float64).eps)  # Below this share of the work, F counts as 0.
@@ -117,7 +117,7 @@ class Stationarity:
     def _thresholds(self) -> dict[str, Threshold]:
         run = self.run
         if run.weights is None:
-            return read_thresholds(run.problem, run.data)
+            return thresholds_on(run.problem, run.data)
         weights = zip(run.layout.shapes, run.weights, strict=True)
         return {name: Threshold(square=weight / 2) for name, weight in weights}
 

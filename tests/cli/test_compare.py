@@ -48,8 +48,8 @@ def test_without_out_there_is_a_table_and_a_plot_elsewhere(run):
 
 def test_every_method_that_does_not_suit_is_named_at_once(run):
     Path("quartic.toml").write_text('smooth = "sum(x**4)"\n[variables]\nx = "vector"\n')
-    message = run("compare quartic.toml --rank 2 --methods pgd,palm,hals", 2)
-    assert "palm does not suit" in message and "hals does not suit" in message
+    message = run("compare quartic.toml --rank 2 --methods pgd,palm,bcd", 2)
+    assert "palm does not suit" in message and "bcd does not suit" in message
     assert "[1/" not in message
 
 

@@ -64,7 +64,7 @@ def test_nmf_under_a_beta_divergence(name, beta):
             np.sum(A**beta + (beta - 1) * M**beta - beta * A * M ** (beta - 1)) / beta / (beta - 1)
         )
 
-    counts = np.floor(4 * X) + (beta < 1)
+    counts = np.floor(4 * X)
     model = NMF(2, beta_loss=name).fit(sparse.csr_array(counts[:50]))
     Z, new = model.components_, counts[50:53]
     assert model.objective_ == pytest.approx(divergence(counts[:50], model.embedding_ @ Z))

@@ -1,20 +1,18 @@
 import pytest
 
-from bregsym.catalogue import problems
-from bregsym.language.problem import Problem
 from bregsym.pipeline.guarantee import resolve_kernel
 from bregsym.pipeline.modules import install, shipped_source
 from bregsym.pipeline.selftest import check_module
-from scripts.generation import refresh
+from scripts.generation import refresh, statements
 
 
 def test_generated_files_are_not_stale():
     assert refresh(write=False) == [], "run scripts/regenerate"
 
 
-@pytest.mark.parametrize("name", problems.shipped())
+@pytest.mark.parametrize("name", statements())
 def test_a_shipped_module_is_found_and_passes_the_test_of_a_new_one(name):
-    problem = resolve_kernel(Problem.load(name))
+    problem = resolve_kernel(statements()[name])
     module = install(shipped_source(problem))
     assert problem.to_dict() == module.PROBLEM
     check_module(module, problem)

@@ -5,7 +5,7 @@ from scipy.optimize import nnls
 
 from bregsym import InputError, Problem, solve
 from bregsym.catalogue import regularizers
-from bregsym.solvers.methods.auto import choose
+from bregsym.solvers.methods.auto import favours_sweeps
 from bregsym.solvers.methods.bpg_saga import BpgSaga
 from bregsym.solvers.methods.registry import METHODS
 from tests.solvers.cases import CASES, COMPLETION, LASSO, MF, NMF, grid, with_spectrum
@@ -132,11 +132,9 @@ def test_the_saga_estimate_is_unbiased_with_a_stale_table(monkeypatch):
     ("method", "problem", "reason"),
     [
         ("palm", Problem.load("symmetric"), "not a least squares term in U"),
-        ("am", Problem.load("poisson"), "quadratic in each block"),
+        ("bc-vmfb", Problem.load("poisson"), "quadratic in each block"),
         ("bcd", MF.replace(smooth="norm(A - U @ Z)**2 - norm(U)**2"), "may be negative"),
         ("ipalm", MF.replace(domain=["U > 0"]), "domain"),
-        ("hals", regularizers.apply(MF, "scad"), "regularizer of U"),
-        ("hals", MF.replace(constraints=["nnz(Z) <= 3"]), "regularizer of Z"),
         ("bpg-sgd", Problem.load("symmetric"), "sum over"),
         ("bpg-saga", MF.replace(smooth="sum((A - mean(A) - U @ Z)**2)"), "sum over"),
     ],
@@ -154,17 +152,15 @@ def test_auto_chooses_by_structure():
         variables={"H": "matrix", "W": "matrix"},
         data={"V": "matrix"},
     )
-    assert {choose(p) for p in (NMF, respelled, regularizers.apply(MF, "l1"))} == {"hals"}
-    others = [regularizers.apply(COMPLETION, "l1"), regularizers.apply(MF, "mcp"), MF, LASSO]
-    others.append(NMF.replace(kernel="norm(U, Z)**4 + norm(A) * norm(U, Z)**2"))
-    assert {choose(p) for p in others} == {choose(NMF, bregman=True)} == {"bpg-lbfgs"}
+    assert all(map(favours_sweeps, (NMF, respelled, regularizers.apply(MF, "l1"))))
+    assert not any(map(favours_sweeps, (regularizers.apply(MF, "mcp"), MF, COMPLETION, LASSO)))
 
 
 def test_a_method_without_a_kernel_searches_for_no_proof(monkeypatch):
     monkeypatch.setattr("bregsym.pipeline.plan.guarantee", pytest.fail)
     problem = NMF.replace(kernel="sum(cos(U @ Z))")
-    result = solve(problem, {"A": A}, rank=2, method="hals", max_iter=2)
-    assert (result.method, result.proved, result.kernel) == ("hals", False, "norm(U, Z)**2 / 2")
+    result = solve(problem, {"A": A}, rank=2, method="palm", max_iter=2)
+    assert (result.method, result.proved, result.kernel) == ("palm", False, "norm(U, Z)**2 / 2")
 
 
 @grid("nonnegative")
@@ -178,7 +174,7 @@ def test_a_sparse_matrix_is_never_made_dense(method, case, monkeypatch):
     assert found.objective == pytest.approx(expected.objective, rel=1e-3)
 
 
-@grid("truncated", where=lambda method: not method.constant_step)
+@grid("truncated", where=lambda method: method.name != "bpg")
 def test_any_array_layout_and_blocks_that_fall_to_zero(method, case):
     def fit(data, **settings):
         result = solve(case.problem, {"A": data}, rank=1, method=method, **settings)
@@ -193,7 +189,7 @@ def test_any_array_layout_and_blocks_that_fall_to_zero(method, case):
     np.testing.assert_allclose(fit(np.zeros((3, 2)), start=start, max_iter=100), 0, atol=1e-2)
 
 
-@grid("planted", where=lambda method: bool(method.extras))
+@grid("planted", where=lambda method: bool(method.extras or method.derived_update))
 def test_observed_zeros_count_and_empty_rows_do_no_harm(method, case):
     stored = sparse.csr_array(([0.0, 0, 0, 3], [0, 1, 0, 1], [0, 2, 2, 4]), (3, 3))
     stored.data.flags.writeable = False
@@ -201,14 +197,14 @@ def test_observed_zeros_count_and_empty_rows_do_no_harm(method, case):
     np.testing.assert_allclose(x["U"] @ x["Z"], [[0, 0, 0], [0, 0, 0], [0, 2, 0]], atol=0.05)
 
 
-@grid("truncated", where=lambda method: bool(method.extras))
+@grid("truncated", where=lambda method: bool(method.extras or method.derived_update))
 def test_float32_runs_in_float32(method, case):
     result = case.solve(method=method, dtype="float32", max_iter=200)
     assert result.x["U"].dtype == np.float32
     assert result.objective == pytest.approx(case.optimum, rel=1e-3)
 
 
-@grid("truncated", where=lambda method: bool(method.extras))
+@grid("truncated", where=lambda method: bool(method.extras or method.derived_update))
 def test_nan_from_the_module_fails_the_run(method, case, monkeypatch):
     def poison(now):
         if now.iteration == 2:

@@ -83,7 +83,9 @@ def find_setups(
     """Each method with each kernel, or once if it uses none. "all" takes those that suit."""
     names = listed("methods", methods)
     every = names == ["all"]
-    bregman = {n: n == "auto" or find_method(n).bregman for n in (METHODS if every else names)}
+    bregman = {
+        n: n == "auto" or find_method(n).takes_kernel() for n in (METHODS if every else names)
+    }
     plain = {"": problem if len(variants) > 1 else next(iter(variants.values()))}
     setups, objections = [], []
     for name in bregman:

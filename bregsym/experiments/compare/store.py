@@ -35,7 +35,7 @@ def run_key(trial: Trial, data: str) -> str:
     settings = {**trial.settings, "start": fingerprint(trial.settings["start"])}
     settings |= {"rank": None, "shapes": None, "L": str(settings["L"])}
     problem = trial.predictor.problem.to_dict() | {"title": None}
-    if trial.case.method in METHODS and not METHODS[trial.case.method].bregman:
+    if trial.case.method in METHODS and not METHODS[trial.case.method].takes_kernel():
         problem.pop("kernel", None)
     parts = [_code_version(), data, problem, trial.case._replace(kernel=""), settings]
     return cache.digest(json.dumps(parts, default=str, sort_keys=True))

@@ -23,7 +23,8 @@ def length_of(x: Array, axis: int | None = None) -> Any:
 
 def within(x: Array, lower: Any, upper: Any, slack: float) -> bool:
     """Whether no entry is out of bounds by more than rounding."""
-    return not np.any((x < lower - slack * abs(lower)) | (x > upper + slack * abs(upper)))
+    below, above = (slack * abs(end) + float(np.finfo(x.dtype).tiny) for end in (lower, upper))
+    return not np.any((x < lower - below) | (x > upper + above))
 
 
 def require(condition: Any, reason: str) -> None:

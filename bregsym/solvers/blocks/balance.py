@@ -10,8 +10,10 @@ from functools import lru_cache
 import numpy as np
 
 from bregsym.language.problem import Problem
-from bregsym.model.squares import read_squares
-from bregsym.solvers.blocks.thresholds import Threshold
+from bregsym.model.fits import read_model
+from bregsym.model.freezing import freeze
+from bregsym.model.thresholds import read_thresholds
+from bregsym.solvers.blocks.extrapolation import Clipped
 from bregsym.solvers.contract import Array
 from bregsym.solvers.vectors import compiled
 
@@ -19,12 +21,14 @@ Pair = tuple[tuple[str, int], tuple[str, int]]
 """Two matrices that occur only in their product, each with the axis that it sums over."""
 
 
-def find_pairs(problem: Problem, thresholds: Mapping[str, Threshold]) -> list[Pair]:
+def find_pairs(problem: Problem, thresholds: Mapping[str, Clipped]) -> list[Pair]:
     """The pairs in which both blocks are penalized, and bounded by signs at most."""
-    return [pair for pair in _products(problem) if all(_scales(thresholds[n]) for n, _ in pair)]
+    known = read_thresholds(problem)
+    scaling = {name for name in known if known[name].uniform and _scales(thresholds[name])}
+    return [pair for pair in _products(problem) if all(name in scaling for name, _ in pair)]
 
 
-def balance(pair: Pair, thresholds: Mapping[str, Threshold], *points: Mapping[str, Array]) -> None:
+def balance(pair: Pair, thresholds: Mapping[str, Clipped], *points: Mapping[str, Array]) -> None:
     """Rescales each point by the factors that balance the first.
 
     R is p(d) + q(1 / d) for a factor d. This d is its minimizer if p and q are powers, and
@@ -32,7 +36,7 @@ def balance(pair: Pair, thresholds: Mapping[str, Threshold], *points: Mapping[st
     """
     limits = [thresholds[name] for name, _ in pair]
     p, q = (
-        _growth(x, limit.lasso + limit.slope, limit.square)
+        _growth(x, limit.lasso + limit.linear, limit.square)
         for x, limit in zip(columns(pair, points[0]), limits, strict=True)
     )
     degree = sum(2 if limit.square else 1 for limit in limits)
@@ -68,18 +72,22 @@ def _rescale(x: Array, y: Array, factors: Array) -> None:
             y[i, j] *= inverse
 
 
-def _scales(threshold: Threshold) -> bool:
-    slope, lasso, square, lower, upper = threshold
-    signs = lower in (0, -math.inf) and upper in (0, math.inf) and (lower == 0 or not slope)
-    return signs and slope + lasso + square > 0
+def _scales(threshold: Clipped) -> bool:
+    linear, lasso, square, lower, upper = threshold
+    signs = lower in (0, -math.inf) and upper in (0, math.inf) and (lower == 0 or not linear)
+    return signs and linear >= 0 and linear + lasso + square > 0
 
 
 @lru_cache(maxsize=64)
 def _products(problem: Problem) -> list[Pair]:
-    axes = {}
+    axes, model = {}, read_model(problem)
+    others = [*(term.entries for term in model.remainder), *(f.argument for f in model.spectral)]
     for name in (name for name, kind in problem.variables.items() if kind.ndim == 2):
-        squares, _ = read_squares(problem, name)
-        for axis, sides in enumerate(([s.left for s in squares], [s.right for s in squares])):
+        frozen = [freeze(fit, name) for fit in model.fits if name in fit.blocks]
+        if None in frozen or any(name in node.names for node in others):
+            continue
+        maps = [linear for affine in frozen if affine for linear in affine.maps]
+        for axis, sides in enumerate(([m.left for m in maps], [m.right for m in maps])):
             if len(nearest := {side[0].node.name if side else "" for side in sides}) == 1:
                 axes[name, nearest.pop()] = axis
     pairs = [(a, b) for a, b in axes if (b, a) in axes]

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bregsym.solvers.blocks.balance import Pair, columns
-from bregsym.solvers.blocks.thresholds import Threshold
+from bregsym.solvers.blocks.extrapolation import Clipped
 from bregsym.solvers.contract import Array
 from bregsym.solvers.vectors import compiled
 
@@ -21,7 +21,7 @@ Weights = tuple[float, float]
 """R(x) = sum(lasso |x| + square x^2)."""
 
 
-def can_mix(pair: Pair, thresholds: Mapping[str, Threshold], blocks: Mapping[str, Array]) -> bool:
+def can_mix(pair: Pair, thresholds: Mapping[str, Clipped], blocks: Mapping[str, Array]) -> bool:
     """Whether both factors are thin, and free of bounds, which mixing would break."""
     return all(
         (thresholds[name].lower, thresholds[name].upper) == (-math.inf, math.inf)
@@ -30,7 +30,7 @@ def can_mix(pair: Pair, thresholds: Mapping[str, Threshold], blocks: Mapping[str
     )
 
 
-def mix(pair: Pair, thresholds: Mapping[str, Threshold], *points: Mapping[str, Array]) -> float:
+def mix(pair: Pair, thresholds: Mapping[str, Clipped], *points: Mapping[str, Array]) -> float:
     """Mixes each point by a T that lowers R at the first. Returns the share of R won, or 0."""
     weights = [(thresholds[name].lasso, thresholds[name].square) for name, _ in pair]
     views = [columns(pair, blocks) for blocks in points]
@@ -70,7 +70,7 @@ def _direction(factors: list[Array], weights: list[Weights]) -> Array:
 def _model(x: Array, weights: Weights) -> tuple[Array, Array, Array]:
     """x' R'(x), x' x, and for each column the root of the ratio of their diagonals, or 0."""
     x = x.astype(np.float64, copy=False)
-    pull, gram = x.T @ _slopes(x, weights), x.T @ x
+    pull, gram = x.T @ _derivatives(x, weights), x.T @ x
     return pull, gram, np.sqrt(gram.diagonal() / np.maximum(pull.diagonal(), 1e-300))
 
 
@@ -83,9 +83,9 @@ def _penalty(x: Array, weights: Weights) -> float:
 
 
 @compiled
-def _slopes(x: Array, weights: Weights) -> Array:
-    (lasso, square), entries, slopes = weights, x.ravel(), np.empty(x.size)
+def _derivatives(x: Array, weights: Weights) -> Array:
+    (lasso, square), entries, derivatives = weights, x.ravel(), np.empty(x.size)
     for i in range(x.size):
         entry = entries[i]
-        slopes[i] = 2 * square * entry + (lasso if entry > 0 else -lasso if entry < 0 else 0.0)
-    return slopes.reshape(x.shape)
+        derivatives[i] = 2 * square * entry + (lasso if entry > 0 else -lasso if entry < 0 else 0.0)
+    return derivatives.reshape(x.shape)

@@ -1,34 +1,36 @@
-"""The choice behind `method="auto"`: the fastest method whose objective never rises."""
+"""The choice behind `method="auto"`: the fastest method whose objective is proved never to rise."""
 
 from bregsym.language.problem import Problem
-from bregsym.model.squares import read_squares
-from bregsym.solvers.blocks.thresholds import read_thresholds
-from bregsym.solvers.methods.hals import Hals
+from bregsym.model.fits import Fit, read_model
+from bregsym.model.thresholds import read_thresholds
 
 
-def choose(problem: Problem, bregman: bool = False) -> str:
-    """With `bregman`, the user has brought a module or a proof, and the method must use it.
+def favours_sweeps(problem: Problem) -> bool:
+    """Whether derived steps in single entries should be tried before a fixed kernel.
 
-    So it must with a kernel that the user wrote.
+    They should for a product of blocks, unless it is least squares with l2 terms, where
+    quasi-Newton steps do best, or the regularizer has no proximal map that is cheap entry by entry.
     """
-    free = not bregman and problem.kernel is None
-    return "hals" if free and _favours_hals(problem) else "bpg-lbfgs"
-
-
-def _favours_hals(problem: Problem) -> bool:
-    """Kinks and bounds slow quasi-Newton steps down. Sweeps are cheap on one small Gram matrix."""
-    if len(problem.variables) < 2 or Hals.objection(problem):
+    model = read_model(problem)
+    if model.remainder or model.spectral or not any(len(fit.blocks) > 1 for fit in model.fits):
         return False
-    fields = {field for formulas in read_thresholds(problem).values() for field, _ in formulas}
-    return bool(fields - {"square"}) and all(_is_factor(problem, n) for n in problem.variables)
+    if not all(map(_is_least_squares, model.fits)):
+        return True
+    known = all(terms.uniform for terms in read_thresholds(problem).values())
+    return known and not is_smooth(problem)
 
 
-def _is_factor(problem: Problem, block: str) -> bool:
-    """Whether the data are complete, and only other blocks multiply this one, from one side."""
-    squares, _ = read_squares(problem, block)
-    nearest = [side[0].node for s in squares for side in (s.left, s.right) if side]
-    return (
-        not any(s.rest and s.rest.node.mask for s in squares)
-        and not (any(s.left for s in squares) and any(s.right for s in squares))
-        and all(node.name in problem.variables for node in nearest)
-    )
+def choose(problem: Problem) -> str:
+    """The method for a problem whose kernel is settled."""
+    if not problem.anchored or is_smooth(problem):
+        return "bpg-lbfgs"
+    return "hals" if problem.derives_kernel and problem.update == "entries" else "bpg-inertial"
+
+
+def is_smooth(problem: Problem) -> bool:
+    """Whether every point is allowed, and the regularizer is a sum of squares."""
+    return all(terms.has_only("square") for terms in read_thresholds(problem).values())
+
+
+def _is_least_squares(fit: Fit) -> bool:
+    return all(term.squared for term in fit.terms)

@@ -109,10 +109,14 @@ class BpgLbfgs(Method):
         return sum(vectors.dot_difference(v, run.next.point, run.here.point) for v in ends) / 2
 
     def _fall_back(self) -> None:
-        run = self.run
         self.secants.forget(0.0)
-        self.constant, _ = backtrack(run, run.here, min(self.constant / 2, first_constant(run)))
+        self.plain_step()
         self._measure_both()
+
+    def plain_step(self) -> None:
+        """Fills `run.next`, with its gradient, by a step that is sure to descend."""
+        run = self.run
+        self.constant, _ = backtrack(run, run.here, min(self.constant / 2, first_constant(run)))
 
     def _measure_both(self) -> None:
         run = self.run

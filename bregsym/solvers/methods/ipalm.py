@@ -1,7 +1,7 @@
 """Inertial PALM, by Pock and Sabach."""
 
+from bregsym.model.thresholds import read_thresholds
 from bregsym.solvers.backtracking import MARGIN
-from bregsym.solvers.blocks.thresholds import read_thresholds
 from bregsym.solvers.contract import Array, Quadratic
 from bregsym.solvers.methods.alternating import Alternating
 from bregsym.solvers.methods.method import between
@@ -25,7 +25,9 @@ class Ipalm(Alternating):
         super().__init__(run)
         self.inertia = None if inertia is None else between("inertia", inertia, 0, 0.5)
         self.before = run.layout.blocks(run.here.point.copy())
-        self.convex = read_thresholds(run.problem).keys()
+        self.convex = {
+            name for name, terms in read_thresholds(run.problem).items() if terms.complete
+        }
 
     def update(self, name: str, quadratic: Quadratic, x: Array) -> None:
         metric, inertia = quadratic.lipschitz() / MARGIN, self.inertia

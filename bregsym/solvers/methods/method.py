@@ -30,6 +30,9 @@ class Method(ABC):
     bregman: ClassVar[bool] = True
     """Whether it steps with the kernel. If not, its module has the Euclidean one."""
 
+    derived_update: ClassVar[str | None] = None
+    """If set, the method takes the derived kernel of this `update`, whatever the problem's."""
+
     certified: ClassVar[bool] = True
     """Whether a certificate for the whole smooth part says anything about its run."""
 
@@ -51,6 +54,11 @@ class Method(ABC):
 
     def __init__(self, run: Run) -> None:
         self.run = run
+
+    @classmethod
+    def takes_kernel(cls) -> bool:
+        """Whether the problem's kernel bears on its steps."""
+        return cls.bregman and not cls.derived_update
 
     @classmethod
     def objection(cls, problem: Problem) -> str | None:

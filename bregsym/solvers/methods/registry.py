@@ -3,8 +3,12 @@
 from typing import Any
 
 from bregsym.errors import InputError
+from bregsym.language.problem import Problem
 from bregsym.language.source import suggestion
-from bregsym.solvers.methods.am import Am
+from bregsym.solvers.methods.anchored.inertial import AnchoredInertial, Hals
+from bregsym.solvers.methods.anchored.plain import Am, AnchoredBpg
+from bregsym.solvers.methods.anchored.quasi_newton import AnchoredLbfgs, AnchoredSecant
+from bregsym.solvers.methods.auto import is_smooth
 from bregsym.solvers.methods.bc_vmfb import BcVmfb
 from bregsym.solvers.methods.bcd import Bcd
 from bregsym.solvers.methods.bpg import Bpg
@@ -15,7 +19,6 @@ from bregsym.solvers.methods.bpg_saga import BpgSaga
 from bregsym.solvers.methods.bpg_sarah import BpgSarah
 from bregsym.solvers.methods.bpg_sgd import BpgSgd
 from bregsym.solvers.methods.cocain import Cocain
-from bregsym.solvers.methods.hals import Hals
 from bregsym.solvers.methods.ipalm import Ipalm
 from bregsym.solvers.methods.method import Method
 from bregsym.solvers.methods.palm import Palm
@@ -47,3 +50,10 @@ def find_method(name: Any) -> type[Method]:
         mend = suggestion(str(name), names) or f" The methods are {', '.join(names)}."
         raise InputError(f"there is no method {name!r:.80}.{mend}")
     return METHODS[name]
+
+
+def anchored_form(method: type[Method], problem: Problem) -> type[Method] | None:
+    """The method as it runs on the problem's anchored kernel or block updates, if it does."""
+    quasi_newton = AnchoredLbfgs if is_smooth(problem) else AnchoredSecant
+    forms = {form.name: form for form in (AnchoredBpg, AnchoredInertial, quasi_newton, Am, Hals)}
+    return forms.get(method.name)

@@ -8,8 +8,8 @@ from bregsym import Problem
 from bregsym.codegen.linker import imports
 from bregsym.codegen.names import Names
 from bregsym.codegen.objective.batches import emit_batches
-from bregsym.codegen.objective.blocks import emit_blocks
 from bregsym.codegen.objective.emit import emit_objective
+from bregsym.codegen.sweeps.blocks import emit_blocks
 from bregsym.language.numeric import evaluate
 from bregsym.pipeline.modules import install
 from bregsym.solvers.inputs.sizes import Layout

@@ -1,4 +1,4 @@
-"""The smooth part as a function of one block, where that is a sum of least squares terms."""
+"""A quadratic in one block: the smooth part itself, or a majorant of it."""
 
 import math
 from collections.abc import Iterator
@@ -22,15 +22,15 @@ class Quadratic:
         self.terms, self.whole = terms, whole
         left, right = any(t.left.present for t in terms), any(t.right.present for t in terms)
         self.sides = sides = left, right
-        # A mask couples nothing across lines only if its term has the factors that they all have.
-        fits = all((t.left.present, t.right.present) == sides for t in terms if t.masked)
+        # Weights couple nothing across lines only if their term has the factors that they all have.
+        fits = all((t.left.present, t.right.present) == sides for t in terms if t.weighted)
         width = block.size if left and right else self.shape[0 if left else 1]
         self.width = width if fits and (left or right) else math.inf
 
     @property
     def reads(self) -> int:
         """How many entries of the data go into `lines`."""
-        return sum(term.rest.size for term in self.terms if term.rest is not None)
+        return sum(term.reads for term in self.terms)
 
     def gradient(self, x: Array) -> Array:
         parts = [term.gradient(x.reshape(self.shape)) for term in self.terms]
@@ -63,9 +63,9 @@ class Quadratic:
             hessian, linear = summed([term.flat(x) for term in self.terms])
             yield x.reshape(1, -1), hessian[None], linear.reshape(1, -1)
             return
-        by_columns, masked = self.sides[0], any(term.masked for term in self.terms)
+        by_columns, weighted = self.sides[0], any(term.weighted for term in self.terms)
         view = x.T if by_columns else x
-        height = max(1, 2**18 // view.shape[1] ** 2) if masked else len(view)
+        height = max(1, 2**18 // view.shape[1] ** 2) if weighted else len(view)
         for start in range(0, len(view), height):
             part = slice(start, start + height)
             yield view[part], *summed([term.lines(x, by_columns, part) for term in self.terms])
@@ -75,7 +75,7 @@ class Quadratic:
         if len(self.terms) != 1 or not all(self.sides) or max(self.shape) > 2048:
             return None
         [term] = self.terms
-        if term.masked:
+        if term.weighted:
             return None
         return term.curvature * term.left.gram, term.right.gram, term.linear(x.reshape(self.shape))
 

@@ -1,0 +1,1 @@
+"""Source for the updates of single blocks and entries."""

@@ -1,0 +1,1 @@
+"""What the derived updates of single blocks and entries are made of."""

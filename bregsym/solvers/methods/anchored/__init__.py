@@ -1,0 +1,1 @@
+"""The methods for anchored kernels and block updates, which take their steps from `Update`."""

@@ -1,0 +1,1 @@
+"""From the majorants of the losses to the update of each block or entry."""

@@ -1,0 +1,170 @@
+"""Chooses, for each block, how the majorants of its losses are lifted to its entries."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import sympy
+
+from bregsym.errors import InputError
+from bregsym.language.fold import fold
+from bregsym.language.problem import Problem
+from bregsym.language.symbolic import RULES
+from bregsym.language.tree import Node
+from bregsym.model.fits import Fit, read_model
+from bregsym.model.freezing import LinearMap, freeze
+from bregsym.model.majorants import Majorized, instantiate
+from bregsym.model.signs import sign_of
+from bregsym.model.spelling import added
+from bregsym.model.squares import Square, read_square
+from bregsym.model.thresholds import read_thresholds
+from bregsym.steps.sweeps.growth import change_of, is_entrywise_product
+from bregsym.steps.sweeps.profiles import Profile, read_profiles
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A fit with its majorant: the weight of its square, and its other parts."""
+
+    fit: Fit
+    square: Node
+    profiles: tuple[Profile, ...]
+
+    def at_zero(self) -> list[Node] | None:
+        """loss(0, 0) and its two derivatives in the model, if they give all of loss(m, 0).
+
+        The second 0 is an entry of the loss's one array. Only a quadratic bound takes a square in.
+        """
+        fit, model = self.fit, sympy.Symbol(self.fit.variable, real=True)
+        arrays = [name for name, node in fit.operands.items() if node.shape]
+        if fit.mask or len(arrays) != 1 or fit.scalar_problem.data[arrays[0]].positive:
+            return None
+        values = {name: sympy.Symbol(name) for name in fit.operands}
+        values |= {fit.variable: model, arrays[0]: sympy.S.Zero}
+        rules = {**RULES, "*": lambda a, b: a * b if a != 0 and b != 0 else sympy.S.Zero}
+        loss = fold(fit.loss, rules, lambda leaf: values.get(leaf.name)).expand()
+        if loss.has(sympy.nan, sympy.zoo) or not loss.is_polynomial(model):
+            return None
+        if sympy.degree(loss, model) > (1 if self.profiles else 2):
+            return None
+        coefficients = (loss.diff(model, k).subs(model, 0) for k in range(3))
+        return [instantiate(fit, fit.scalar_problem.parse(c)) for c in coefficients]
+
+
+class Frozen(NamedTuple):
+    """A fit whose argument is `map` of the block, plus `offset`."""
+
+    bound: Bound
+    map: LinearMap
+    offset: Node | None
+
+
+class Curved(NamedTuple):
+    """A fit whose argument is a polynomial in the block, with the bound of `growth.change_of`."""
+
+    bound: Bound
+    change: list[Node]
+    entrywise: bool
+
+
+@dataclass(frozen=True)
+class BlockUpdate:
+    """The terms that read one block. `rest` is what f has beside them, if that is a constant."""
+
+    name: str
+    lifting: Literal["gram", "entries", "jensen"]
+    squares: tuple[Square, ...]
+    losses: tuple[Frozen, ...]
+    curved: tuple[Curved, ...]
+    rest: Node | None
+    closed: bool
+    """Whether an entry's step under parts that are no squares is a formula, clipped to bounds."""
+
+    @property
+    def profiles(self) -> list[Profile]:
+        return [profile for loss in self.losses for profile in loss.bound.profiles]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One iteration of a derived anchored kernel: an update of each block in turn."""
+
+    problem: Problem
+    bounds: tuple[Bound, ...]
+    blocks: tuple[BlockUpdate, ...]
+    constants: Mapping[object, Node] = field(default_factory=dict)
+
+    @property
+    def needs_proximal_maps(self) -> bool:
+        return not all(block.closed for block in self.blocks)
+
+    def __repr__(self) -> str:
+        from bregsym.reports.step import step_text
+
+        return step_text(self)
+
+    def _repr_latex_(self) -> str:
+        from bregsym.reports.step import step_latex
+
+        return f"$${step_latex(self)}$$"
+
+
+def derive_sweep(problem: Problem, majorized: Sequence[Majorized]) -> Sweep:
+    """`majorized` holds each fit of the smooth part with its checked majorant."""
+    bounds = tuple(
+        Bound(
+            fit,
+            added(*(part.weight for part in majorant if part.shape == "square")),
+            read_profiles(majorant, fit.variable),
+        )
+        for fit, majorant in majorized
+    )
+    return Sweep(problem, bounds, tuple(_update(problem, bounds, n) for n in problem.variables))
+
+
+def _update(problem: Problem, bounds: Sequence[Bound], block: str) -> BlockUpdate:
+    own = [bound for bound in bounds if block in bound.fit.blocks]
+    squares, losses, curved = [], [], []
+    for bound in own:
+        fit, affine = bound.fit, freeze(bound.fit, block)
+        if exact := _as_squares(problem, fit, block):
+            squares += exact
+        elif affine and len(affine.maps) == 1:
+            losses.append(Frozen(bound, affine.maps[0], affine.offset))
+        elif bound.profiles:
+            raise InputError(
+                f"{fit.argument!s:.200} is not L @ {block} @ R + C, where L, R and C do not hold "
+                f"{block}. Only then is there an update for a loss of unbounded curvature."
+            )
+        else:
+            change = change_of(problem, fit.argument, block)
+            curved.append(Curved(bound, change, is_entrywise_product(problem, fit.argument, block)))
+    steep = [loss.map for loss in losses if loss.bound.profiles]
+    profiles = [profile for loss in losses for profile in loss.bound.profiles]
+    one_sided = len(steep) == 1 and bool(steep[0].left) != bool(steep[0].right)
+    by_entries = one_sided and problem.update == "entries"
+    return BlockUpdate(
+        block,
+        "gram" if not steep else "entries" if by_entries else "jensen",
+        tuple(squares),
+        tuple(losses),
+        tuple(curved),
+        read_model(problem).constant if len(own) == len(bounds) and not curved else None,
+        len(profiles) == 1
+        and profiles[0].reach is not None
+        and read_thresholds(problem)[block].has_only("lower", "upper"),
+    )
+
+
+def _as_squares(problem: Problem, fit: Fit, block: str) -> list[Square]:
+    """Least squares is its own majorant, and its Gram matrices serve all lines of complete data."""
+    try:
+        return [read_square(problem, term, block) for term in fit.terms]
+    except InputError:
+        return []
+
+
+def only_falls(problem: Problem, loss: Frozen) -> bool:
+    """Whether the model rises with every entry of the block, so that only a fall nears its pole."""
+    factors = [loss.map.scale, *(factor.node for factor in (*loss.map.left, *loss.map.right))]
+    return all(sign_of(problem, factor).nonnegative for factor in factors)
