@@ -200,8 +200,10 @@ class Reader:
                 continue
             factor, rest = term.as_independent(*unknowns, as_Add=False)
             if rest in self.totals and self.totals[rest].axis is not None:
-                unit, formula, _ = self.totals[rest]
-                readable = not self.has_arrays(factor)
+                unit, formula, along = self.totals[rest]
+                if (readable := unit.of is None) and self.has_arrays(factor):
+                    factor = self._spread(factor, unit.block, along)
+                readable |= not self.has_arrays(factor)
             elif readable := len(unknowns) == 1 and self._is_array(unknowns[0]):
                 unit, formula = self.units[unknowns[0]], rest.xreplace({unknowns[0]: X})
             if not readable:
@@ -217,6 +219,11 @@ class Reader:
         elif constant != 0:
             raise _unreadable(node)
         return squares + sympy.Add(*(self.total(*item, axis) for item in bodies.items()))
+
+    def _spread(self, weights: Expr, block: str, axis: int | None) -> Expr:
+        """Weights for the sums along an axis of a block, repeated for each entry."""
+        pair = f"{self.tree(weights)}", f"ones({'colsums' if axis else 'rowsums'}({block}))"
+        return self.value("outer({}, {})".format(*pair[:: 1 if axis else -1]))
 
     def _is_array(self, unknown: Symbol) -> bool:
         unit = self.units.get(unknown)

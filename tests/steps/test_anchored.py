@@ -143,7 +143,14 @@ def test_lee_and_seung_is_derived_and_printed(form, dtype):
     assert found["U"] == pytest.approx(U, tolerance) and found["Z"] == pytest.approx(Z, tolerance)
 
 
-@pytest.mark.parametrize("kernel", [HALS, "norm(U @ Z)**2 / 2"])
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        HALS,
+        "norm(U @ Z)**2 / 2",
+        "trace(U @ at(Z @ Z.T) @ U.T) / 2 + trace(Z.T @ at(U.T @ U) @ Z) / 2",
+    ],
+)
 def test_hals_moves_one_entry_after_another(kernel):
     keys = {"constraints": ["U >= 0", "Z >= 0"], "regularizer": "lam * sum(abs(U))"}
     run = Run(problem_of(SQUARES, kernel, update="entries", **keys))
@@ -190,6 +197,7 @@ def test_a_large_sparse_system_stays_sparse():
 
 BLOCKS, MASKED = {"update": "blocks"}, {"A": "incomplete matrix"}
 POSITIVE, RIDGE = {"domain": ["x > 0"]}, "lam * norm(U, Z)**2"
+FACTORS = {"domain": ["U > 0", "Z > 0"]}
 EXACT = [
     (POISSON, RICHARDSON_LUCY, POSITIVE | {"regularizer": "lam * sum(x) + lam * norm(x)**2"}),
     (POISSON, RICHARDSON_LUCY, POSITIVE | {"constraints": ["sum(x) == 1"]}),
@@ -201,12 +209,16 @@ EXACT = [
     (RESIDUAL, "sum(at(x) * x**2)", {"regularizer": "lam * sum(min(abs(x), 1))"}),
     (RESIDUAL, "sum(at(x) * (x - at(x))**4 + x**2)", {"regularizer": "sum(abs(x))"}),
     ("sum(log(1 + (A @ x - b)**2))", REWEIGHTED, {"regularizer": "lam * norm(x)**2"}),
+    (RESIDUAL, "sum(at(40 * x) * exp(x - at(x)))", {"regularizer": "sum(abs(x))"}),
+    (RESIDUAL, "(x - at(x)) @ at(A.T @ A + outer(x, x**2)) @ (x - at(x))", {}),
     ("(c - 3)**4", "at(8 * c**2) * c**2 + 3 * (c - at(c))**4", {}),
     (SQUARES, PALM, BLOCKS | {"regularizer": "sum(svals(U))", "constraints": ["nnz(Z) <= 3"]}),
     (SQUARES, BPALM, BLOCKS | {"regularizer": "lam * sum(abs(U)) + lam * nnz(Z)"}),
     (SQUARES, "norm(U, Z)**4 + norm(U.T @ U)**2", BLOCKS),
     (SQUARES, "norm(A - U @ Z)**2", BLOCKS | MASKED | {"regularizer": RIDGE}),
     (SQUARES, "norm(U @ Z)**2 + sum(at(rownorms(U)) * rownorms(U)**2)", BLOCKS),
+    (SQUARES, "trace(U @ at(Z @ Z.T) @ U.T) + trace(Z.T @ at(U.T @ U) @ Z)", BLOCKS),
+    (KL, "-at(9 * rownorms(U)) @ rowsums(log(U)) - at(9 * colsums(Z)) @ colsums(log(Z))", FACTORS),
     (SQUARES, ROWS, MASKED),
     (SQUARES, ROWS, MASKED | {"regularizer": "sum(abs(U))", "constraints": ["Z >= 0"]}),
     (SQUARES, ROWS, MASKED | {"regularizer": "sum(rownorms(U)) + sum(colnorms(Z)**3)"}),
@@ -247,6 +259,7 @@ def test_a_move_minimizes_the_surrogate(smooth, kernel, keys):
         ("sum(at(x**2) * (x - at(x))**2) / 2", {}, lambda C, y: y - 2 * C / y**2),
         ("sum(at(x) * (x**2 + x)) / 2", {}, lambda C, y: -2 * C / y - 1 / 2),
         ("sum((x - at(x))**4) / 4", {}, lambda C, y: y - np.cbrt(2 * C)),
+        ("(x - at(x)) @ A @ (x - at(x))", {"A": np.eye(3) / 2}, lambda C, y: y - 2 * C),
         (
             "sum(at(x) * (A @ x - b)**2) / 2",
             {"A": np.diag([1.0, 2, 4]), "b": np.ones(3)},
@@ -275,7 +288,7 @@ def test_a_step_names_its_fault():
         (RESIDUAL, "norm(at(x))**2", {}, "does not depend on x"),
         (RESIDUAL, REWEIGHTED, {"constraints": "x >= 0"}, "linear system"),
         (RESIDUAL, "sum(at(b) * (A @ x)**4)", {}, "not a square"),
-        (RESIDUAL, "sum((x - at(x))**3)", {}, "odd power"),
+        (RESIDUAL, "sum((x - at(x))**3)", {}, "not convex"),
         (SQUARES, ROWS, MASKED | {"regularizer": "nnz(U)"}, "not convex"),
         (SQUARES, ROWS, MASKED | {"constraints": "rownorms(U) == 1"}, "not convex"),
         (SQUARES, WEIGHTS, MASKED | {"regularizer": "sum(colnorms(U))"}, "weighs differently"),

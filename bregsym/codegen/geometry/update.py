@@ -202,7 +202,12 @@ class _Class:
         value, cone = self.writer.value, move.step.stages[name][0].cone
         assert cone
         self.matrices.update(part for squares in own.squares for part in squares[:2])
-        pairs = [as_tuple([value(s.matrix), value(s.weight / TAU)]) for s in own.squares]
+        pairs = [
+            f"({value(s.matrix * s.weight / TAU)}, None)"
+            if s.form
+            else f"({value(s.matrix)}, {value(s.weight / TAU)})"
+            for s in own.squares
+        ]
         arguments = [self.names[name], value(v - cone.above), value(own.m + cone.ridge)]
         return [*arguments, listing("[", pairs, "]", 12), f"on_left={own.squares[0].on_left}"]
 

@@ -97,11 +97,13 @@ class _MoveWriter:
         step, squares = self.move.step, self.move.subproblems[name].squares
         anchor = next(s for s, node in step.constants.items() if node.name == name)
         d, left = Symbol("d" + "_" * ("d" in step.problem.declared)), sympy.S.Zero
-        for matrix, weight, on_left in squares:
+        for matrix, weight, on_left, form in squares:
             P, w = f"({_bare(step.constants[matrix])})", self.tree(self.short(weight))
             product = (
                 f"{P}.T @ (({w}) * ({P} @ {d}))" if on_left else f"(({w}) * ({d} @ {P})) @ {P}.T"
             )
+            if form:
+                product = f"({w}) * {P} @ {d}" if on_left else f"({w}) * {d} @ {P}"
             left += Symbol(str(parse_formula(Source("update", product))))
         part = "column" if squares[0].on_left else "row"
         each = f", one for each {part}" * (len(step.problem.shapes[name]) == 2)
@@ -111,7 +113,10 @@ class _MoveWriter:
 
     def tree(self, formula: Expr, first: dict[Symbol, Node] | None = None) -> Node:
         """The formula in the language. Its products begin with the symbols in `first`, then tau."""
-        nodes = {s: Node("name", name=s.name) for s in formula.free_symbols}
+        taken = self.move.step.problem.declared
+        nodes = {
+            s: Node("name", name=s.name + "_" * (s.name in taken)) for s in formula.free_symbols
+        }
         nodes |= {s: _bare(n) for s, n in self.move.step.constants.items() if s in nodes}
         ranks = {s: (s not in (first or ()), s != TAU, s.name) for s in nodes}
         ordered = {

@@ -115,7 +115,8 @@ def solve_radii(
         if not np.any(wrong := wrong & (length > 0)):
             break
         miss = np.log(r / length)
-        rate = np.nan_to_num((miss - last[1]) / np.log(r / last[0]), nan=max(powers) / 2)
+        rate = (miss - last[1]) / np.log(r / last[0])
+        rate = np.where(np.isnan(rate), max(powers) / 2, rate)
         guess, last = r * np.exp(-miss / np.clip(rate, 1, max(powers) - 1)), (r, miss)
         guess = np.where((low <= guess) & (guess <= high), guess, np.sqrt(low) * np.sqrt(high))
         r = np.where(wrong, guess, r)
@@ -128,8 +129,8 @@ def solve_squares(
     """The x that minimizes sum(m x^2) / 2 - <v, x> + sum(w (P @ (x - anchor))^2) / 2.
 
     The last term is summed over the pairs (P, w) in `squares`, and has P on the right unless
-    `on_left`. Each column or row of x then has its own linear system. Where one is singular, x
-    stays as near to the anchor as it can.
+    `on_left`. Where w is None, P is the term's Hessian. Each column or row of x has its own linear
+    system. Where one is singular, x stays as near to the anchor as it can.
     """
 
     def lines(array: Any) -> Any:
@@ -138,7 +139,10 @@ def solve_squares(
     y = np.atleast_2d(lines(anchor)).astype(np.float64)
     full = np.broadcast_to(in_double(m), anchor.shape)
     right = np.atleast_2d(lines(v - full * anchor)).astype(np.float64)
-    grams = [_gram(in_double(lines(matrix)), lines(in_double(w))) for matrix, w in squares]
+    grams = [
+        densified(in_double(P)) if w is None else _gram(in_double(lines(P)), lines(in_double(w)))
+        for P, w in squares
+    ]
     diagonal = np.atleast_2d(lines(full))[: None if np.ndim(m) else 1]
     if y.shape[1] > 2000 and len(diagonal) == 1 and all(map(sparse.issparse, grams)):
         # A dense matrix of this size may not fit. Damping keeps the sparse one regular.
@@ -163,7 +167,7 @@ def _least_solution(systems: Array, right: Array, anchor: Array, tolerance: floa
     """Solves a positive semidefinite system for each row of `right`, or one system for all."""
     if not (np.isfinite(systems).all() and np.isfinite(right).all()):
         return right + np.nan
-    scale = np.sqrt(np.diagonal(systems, axis1=1, axis2=2))
+    scale = np.sqrt(abs(np.diagonal(systems, axis1=1, axis2=2)))
     scale = np.where(scale > 0, scale, 1.0)
     systems = systems / scale[:, None] / scale[:, :, None]
     sides = (right / scale).reshape(len(systems), -1, right.shape[1]).mT
@@ -173,7 +177,10 @@ def _least_solution(systems: Array, right: Array, anchor: Array, tolerance: floa
         regular = False
     if regular:
         return np.linalg.solve(systems, sides).mT.reshape(right.shape) / scale
-    found = np.linalg.pinv(systems, 1e-14 * right.shape[1], hermitian=True) @ sides
+    values, vectors = np.linalg.eigh(systems)
+    require(values >= -tolerance * values[:, -1:], "the kernel is not convex at this point.")
+    inverses = np.where(values > 1e-14 * right.shape[1] * values[:, -1:], 1 / values, 0.0)
+    found = vectors @ (inverses[:, :, None] * (vectors.mT @ sides))
     reach = np.abs(sides).max() + np.abs(anchor * scale).max()
     require(np.abs(systems @ found - sides).max() <= tolerance * reach, UNBOUNDED)
     return found.mT.reshape(right.shape) / scale

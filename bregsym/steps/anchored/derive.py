@@ -52,6 +52,11 @@ def _frozen(problem: Problem, moving: tuple[str, ...]) -> Problem:
 def _move(problem: Problem, moving: tuple[str, ...]) -> Move:
     reader = Reader(_frozen(problem, moving))
     found = read_blocks(reader)
+    if found.radii:
+        raise InputError(
+            "domain: no anchored step is known that stays within a bound on a norm. Use a fixed "
+            "kernel that is a function of this norm, and move all blocks at once."
+        )
     kernel_reader = KernelReader(reader.problem, reader.constants)
     weighted = WeightedTerms(kernel_reader)
     rest, needs = _with_signs(kernel_reader, weighted.rest)
@@ -65,7 +70,9 @@ def _move(problem: Problem, moving: tuple[str, ...]) -> Move:
             "beside an anchored kernel. Use a fixed kernel that moves all blocks at once."
         )
     needs += [c for n in weighted.norms for c in (*n.powers.values(), *n.weights.values())]
-    needs += [squares.weight for name in moving for squares in weighted.squares[name]]
+    needs += [
+        squares.weight for name in moving for squares in weighted.squares[name] if not squares.form
+    ]
     reason = "the kernel is not convex at this point: one of its weights is negative."
     unsure = [Requirement(w, reason) for w in dict.fromkeys(needs) if not is_unsigned(w)]
     kept = [need for need in step.requirements if not is_unsigned(need.formula)]

@@ -53,12 +53,10 @@ def expanded(reader: Reader, node: Node) -> Expr:
 
 def _product(reader: Reader, parts: list[Factor]) -> Expr:
     """Entrywise factors are written in one way, so that equal products get the same symbol."""
-    parts = [
-        Factor(reader.tree(expanded(reader, node)), turned)
-        if node.op in ENTRYWISE and not any(below.op == "ones" for below in node.walk())
-        else Factor(node, turned)
-        for node, turned in parts
-    ]
+    for k, (node, turned) in enumerate(parts):
+        if node.op in ENTRYWISE and not any(below.op == "ones" for below in node.walk()):
+            written = reader.tree(expanded(reader, node))
+            parts[k] = Factor(written if written.shape == node.shape else node, turned)
     return reader.value(product_of(reader, parts))
 
 

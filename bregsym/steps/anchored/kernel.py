@@ -15,7 +15,7 @@ from sympy import Expr, Symbol
 from bregsym.errors import InputError
 from bregsym.language.tree import Node, entrywise
 from bregsym.model.spelling import Factor, factors, matmul, transpose
-from bregsym.steps.algebra import powers_of, terms
+from bregsym.steps.algebra import at, powers_of, terms
 from bregsym.steps.anchored.update import NormPowers, Squares
 from bregsym.steps.kernels import connected
 from bregsym.steps.radial import norm_weights
@@ -77,12 +77,29 @@ class KernelReader(Reader):
         return sign * (self.unit(block.name, "entries", mapped(block)) - centre)
 
     def _sum(self, body: Expr, node: Node, axis: int | None = None) -> Expr:
+        units = {u: self.units[u] for u in self.unknowns(body) if u in self.units}
+        if len(set(map(is_map, units.values()))) > 1 and axis is None and not node.mask:
+            return self._forms(body, node, units)
         if not node.mask:
             return super()._sum(body, node, axis)
         if not all(is_map(self.units.get(unknown)) for unknown in self.unknowns(body)):
             raise InputError(f"{node}: a step cannot be derived on the entries of incomplete data.")
         observed = f"observed({node.mask.name}{'.T' * node.mask.transposed})"
         return super()._sum(body * self.read(self.problem.parse(observed)), node, axis)
+
+    def _forms(self, body: Expr, node: Node, units: dict[Symbol, Unit]) -> Expr:
+        """A sum that may hold x * (G @ x). The level of that quadratic form is "form"."""
+        for symbol, (block, level, of) in units.items():
+            if of and of.op == "-" and level == "entries":
+                body = body.xreplace({symbol: self.unit(block, level) - self.value(of.args[1])})
+        forms, body = ZERO, sympy.expand_mul(body)
+        for symbol, (block, level, of) in units.items():
+            both = symbol * self.unit(block, "entries")
+            weight = body.coeff(both) if of and of.op == "@" and level == "entries" else ZERO
+            if weight != 0 and not self.unknowns(weight) and not self.has_arrays(weight):
+                forms += weight * self.unit(block, "form", of)
+                body = sympy.expand_mul(body - weight * both)
+        return forms + super()._sum(body, node)
 
 
 def is_map(unit: Unit | None) -> bool:
@@ -141,7 +158,11 @@ class WeightedTerms:
         for term in terms(body, [X]):
             powers = powers_of(term, X)
             signed = level == "entries"
-            if powers is not None and powers.keys() <= ({0, 1, 2} if signed else {0, 2}):
+            if level == "form" and of and powers is not None and powers.keys() == {1}:
+                self._form(name, of, powers[sympy.S.One])
+            elif level == "form":
+                raise _refusal("a function of a quadratic form")
+            elif powers is not None and powers.keys() <= ({0, 1, 2} if signed else {0, 2}):
                 self._quadratic(
                     unit, 2 * powers.get(sympy.S(2), ZERO), powers.get(sympy.S(1), ZERO)
                 )
@@ -152,8 +173,9 @@ class WeightedTerms:
                 self._keep(Unit(name, "entries"), term.xreplace({X: sympy.sqrt(X**2 + others)}))
             elif not of and level not in ("rows", "columns"):
                 self._keep(unit, term)
-            elif signed and term.xreplace({X: -X}) != term:
-                raise _refusal("an odd power of a difference from the anchor")
+            elif signed and (term.xreplace({X: -X}) != term or not powers_of(at(term, R), R)):
+                anchor = self.reader.value(self.reader.anchor(name))
+                self._keep(Unit(name, "entries"), at(term, X - anchor))
             else:
                 term = self._aligned(term.xreplace({X: sympy.sqrt(self._norm[name])}), level)
                 self._powers[level, bool(of)] += term
@@ -206,6 +228,20 @@ class WeightedTerms:
         elif weight != 0:
             weight = reader.value(reader.tree(weight)) if reader.has_arrays(weight) else weight
             self.squares[name].append(Squares(reader.value(matrix), weight, on_left))
+
+    def _form(self, name: str, product: Node, weight: Expr) -> None:
+        """Takes weight * sum(x * product), whose Hessian is weight (G + G.T) for a product G @ x."""
+        reader, on_left = self.reader, product.args[1].name == name
+        matrix = product.args[0 if on_left else 1]
+        hessian = f"(({matrix}) + ({matrix}).T)"
+        self.linear[name] += weight * reader.value(
+            f"{hessian} @ {name}" if on_left else f"{name} @ {hessian}"
+        )
+        if self.by_entries:
+            level = "entries" if len(product.shape) == 1 else "rows" if on_left else "columns"
+            self._quadratic(Unit(name, level), weight * reader.value(f"diag({hessian})"), ZERO)
+        else:
+            self.squares[name].append(Squares(reader.value(hessian), weight, on_left, True))
 
     def _norm_powers(self, total: Expr, level: str, centred: bool) -> NormPowers:
         squares: dict[str, Symbol] = {n: s for n, s in self._norm.items() if total.has(s)}

@@ -16,11 +16,15 @@ from bregsym.steps.symbols import TAU, M, R, T, V
 
 
 class Squares(NamedTuple):
-    """The kernel sum(weight * (matrix @ x)**2) / 2, or with the matrix on the right of x."""
+    """The kernel sum(weight * (matrix @ x)**2) / 2, or with the matrix on the right of x.
+
+    For a quadratic `form` it is weight * sum(x * (matrix @ x)) / 2, with a symmetric matrix.
+    """
 
     matrix: Symbol
     weight: Expr
     on_left: bool
+    form: bool = False
 
 
 class NormPowers(NamedTuple):
