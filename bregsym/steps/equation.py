@@ -11,24 +11,24 @@ from bregsym.steps.step import Cone, Equation, Group, Stage
 from bregsym.steps.symbols import SIDES, SIZE, TAU, M, Own, R, S, V, X
 
 RADIUS = sympy.Function("radius")
-"""The weighted norm of the blocks' shrinkages, as a function of phi'(r) / r."""
+"""The weighted norm of the blocks' proximal maps, as a function of phi'(r) / r."""
 
 
 def derive_equation(
-    reader: Reader, group: Group, stages: Mapping[str, Stage], pulled: set[str]
+    reader: Reader, group: Group, stages: Mapping[str, Stage], joined: set[str]
 ) -> Equation:
-    """`stages` has the last stage of each block. A `Joint` acts on those in `pulled`.
+    """`stages` has the last stage of each block. A `Joint` acts on those in `joined`.
 
-    A conic block is x = tau P / (weight (slope + shift)), with shift = (quadratic + tau ridge) /
-    weight. So r^2 is the sum of tau^2 |P|^2 / (weight (slope + shift)^2).
+    A conic block is x = tau P / (weight (phi'(r) / r + shift)), with the shift (quadratic +
+    tau ridge) / weight. So r^2 is the sum of tau^2 |P|^2 / (weight (phi'(r) / r + shift)^2).
     """
     shifts: dict[Expr, list[str]] = {}
-    for name, share in group.blocks.items():
+    for name, own in group.blocks.items():
         cone = stages[name].cone
         plain = cone and stages[name].is_conic and not reader.has_arrays(cone.ridge)
-        if not cone or not plain or name in pulled or not share.weight.is_positive:
+        if not cone or not plain or name in joined or not own.weight.is_positive:
             return Equation(sympy.Eq(R, RADIUS(group.factor), evaluate=False), R)
-        shifts.setdefault((share.quadratic + TAU * cone.ridge) / share.weight, []).append(name)
+        shifts.setdefault((own.quadratic + TAU * cone.ridge) / own.weight, []).append(name)
     if len(shifts) > 1:
         return _several_shifts(group, shifts)
     ((shift, names),) = shifts.items()
@@ -43,15 +43,15 @@ def derive_equation(
 
 
 def _several_shifts(group: Group, shifts: dict[Expr, list[str]]) -> Equation:
-    slope = group.factor.xreplace({R: sympy.sqrt(S)})
-    unknown, slope = (S, slope) if slope.is_polynomial(S) else (R, group.factor)
+    factor = group.factor.xreplace({R: sympy.sqrt(S)})
+    unknown, factor = (S, factor) if factor.is_polynomial(S) else (R, group.factor)
     sizes = [Own(f"size{k}", nonnegative=True) for k in range(1, len(shifts) + 1)]
-    squares = [(slope + shift) ** 2 for shift in shifts]
+    squares = [(factor + shift) ** 2 for shift in shifts]
     whole = sympy.Mul(*squares)
     right = sympy.Add(*(p**2 * whole / square for p, square in zip(sizes, squares, strict=True)))
     degree = None
-    if slope.is_polynomial(unknown):
-        own = max(powers_of(slope, unknown) or [0])
+    if factor.is_polynomial(unknown):
+        own = max(powers_of(factor, unknown) or [0])
         degree = int(2 * len(shifts) * own + (1 if unknown == S else 2))
     left = (S if unknown == S else R**2) * whole
     norms = dict(zip(sizes, map(tuple, shifts.values()), strict=True))
@@ -83,7 +83,7 @@ def _vanishes(residual: Expr) -> bool:
 
 
 def _check_radius(group: Group, shift: Expr, left: Expr) -> None:
-    """Along P the objective is (phi(r) + shift r^2 / 2) / tau - |P| r: its slope must be 0."""
+    """Along P the objective is (phi(r) + shift r^2 / 2) / tau - |P| r: its derivative must be 0."""
     residual = (group.phi + shift * R**2 / 2).diff(R) - left
     if sympy.expand(residual) != 0 and not _vanishes(residual):
         raise RuntimeError(f"the equation {left} = tau |P| is not the optimality condition")

@@ -1,4 +1,4 @@
-"""Penalties and bounds on a norm that no chain of shrinkages covers. Each gets a multiplier."""
+"""Penalties and bounds on a norm that no chain of maps covers. Each gets a multiplier."""
 
 from collections.abc import Mapping, Sequence
 
@@ -31,7 +31,7 @@ def read_joint(blocks: tuple[str, ...], stage: Stage) -> Joint:
 
 
 def check_joint(joint: Joint, groups: Sequence[Group], last: Mapping[str, Stage]) -> None:
-    """A multiplier is exact where no shrinkage jumps. `last` has each block's last stage."""
+    """A multiplier is exact where no proximal map jumps. `last` has each block's last stage."""
     coupled = [g.blocks for g in groups if g.phi != 0 and g.blocks.keys() & set(joint.blocks)]
     for name in sorted(set(joint.blocks).union(*coupled)):
         stage = last[name]

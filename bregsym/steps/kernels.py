@@ -136,13 +136,13 @@ def _own_term(reader: Reader, term: Expr) -> tuple[str, str, Expr] | None:
 
 
 def _own_requirements(
-    reader: Reader, name: str, share: BlockKernel, within: Interval
+    reader: Reader, name: str, own: BlockKernel, within: Interval
 ) -> list[Requirement]:
     """What makes a sum over one block convex. It must also be defined and have no kink."""
     reason = f"the kernel is not convex in {name}."
-    if share.level == "spectrum":
-        return [Requirement(share.formula.subs(X, 1), reason)]
-    formula = share.formula + share.quadratic * X**2 / 2
+    if own.level == "spectrum":
+        return [Requirement(own.formula.subs(X, 1), reason)]
+    formula = own.formula + own.quadratic * X**2 / 2
     if sampling.is_undefined(formula, within):
         raise InputError(
             f'kernel: it is not defined for all {name}. Give a domain: ["{name} > 0"].'
@@ -155,23 +155,23 @@ def _own_requirements(
     powers = [p for p in formula.atoms(sympy.Pow) if p.base == abs(X) and p.exp.free_symbols]
     kinked = f"the kernel has a kink at {name} = 0: its powers of abs must be above 1."
     needs = [Requirement(p.exp - 1 - sympy.Rational(1, 10**9), kinked) for p in in_order(powers)]
-    slopes, plain = set(), formula.xreplace(dict.fromkeys(powers, X**2))
+    at_zero, plain = set(), formula.xreplace(dict.fromkeys(powers, X**2))
     for side, part in within.halves.items():
         x = SIDES[side]
-        slope = formula.xreplace({X: x}).diff(x)
-        slopes.add(side * sympy.powsimp(plain.xreplace({X: side * R}).diff(R)).subs(R, 0))
-        factors = sympy.Mul.make_args(factored(slope.diff(x)))
+        first = formula.xreplace({X: x}).diff(x)
+        at_zero.add(side * sympy.powsimp(plain.xreplace({X: side * R}).diff(R)).subs(R, 0))
+        factors = sympy.Mul.make_args(factored(first.diff(x)))
         if (curvature := sympy.Mul(*(f for f in factors if not f.is_nonnegative))) != 1:
             if reader.has_arrays(curvature, part.lower, part.upper):
                 raise InputError(f"{reason[:-1]} for all data. Declare its weights positive.")
             needs.append(Requirement(curvature.xreplace({x: X}), reason, part))
-    if len(slopes) > 1:
+    if len(at_zero) > 1:
         raise InputError(f"kernel: it has a kink at {name} = 0, and must be differentiable.")
     return needs
 
 
 def connected(curved: list[Expr], squares: dict[str, Symbol]) -> list[Expr]:
-    """The terms, added up wherever they share a block."""
+    """The terms, added up wherever they own a block."""
     totals = list(curved)
     for square in squares.values():
         sharing = [total for total in totals if total.has(square)]

@@ -14,25 +14,25 @@ from bregsym.steps.symbols import R, S, X
 
 
 def radial_group(
-    total: Expr, squares: dict[str, Symbol], shares: dict[str, BlockKernel], radii: dict[Expr, Expr]
+    total: Expr, squares: dict[str, Symbol], blocks: dict[str, BlockKernel], radii: dict[Expr, Expr]
 ) -> Group:
     """The group of `total`, a formula in `squares`. It takes its own bound out of `radii`."""
     weights = norm_weights(total, squares)
     first, *others = squares.values()
     phi = total.xreplace({first: S, **dict.fromkeys(others, ZERO)})
-    shares = {name: replace(share, weight=weights[name]) for name, share in shares.items()}
-    rates = {sympy.cancel(share.quadratic / share.weight) for share in shares.values()}
+    blocks = {name: replace(own, weight=weights[name]) for name, own in blocks.items()}
+    rates = {sympy.cancel(own.quadratic / own.weight) for own in blocks.values()}
     if len(rates) == 1:  # The squared norms are a multiple of r^2, and so part of phi.
         phi += rates.pop() * S / 2
-        shares = {name: replace(share, quadratic=ZERO) for name, share in shares.items()}
+        blocks = {name: replace(own, quadratic=ZERO) for name, own in blocks.items()}
     radius = sympy.Add(*(weights[name] * Symbol(name) for name in squares))
     within, in_r = Interval(ZERO, sympy.sqrt(radii.pop(radius, sympy.oo))), phi.xreplace({S: R**2})
-    gap = distance_terms(phi, S)
+    distance = distance_terms(phi, S)
     _check_smooth(in_r, within, f"norm({', '.join(squares)})")
-    slope = _derivative(in_r, 1 / R)
-    steepness = _derivative(slope).xreplace({R: X})
-    steep = _derivative(slope).is_nonnegative or not sampling.goes_negative(steepness, within)
-    return Group(shares, in_r, slope, gap, within.upper, steep)
+    factor = _derivative(in_r, 1 / R)
+    rate = _derivative(factor).xreplace({R: X})
+    steep = _derivative(factor).is_nonnegative or not sampling.goes_negative(rate, within)
+    return Group(blocks, in_r, factor, distance, within.upper, steep)
 
 
 def radial_requirements(group: Group) -> list[Requirement]:
@@ -40,9 +40,9 @@ def radial_requirements(group: Group) -> list[Requirement]:
     reason = f"the kernel is not convex in norm({', '.join(group.blocks)})."
     formulas = (_derivative(group.phi.diff(R)), group.factor)
     found = [Requirement(f.xreplace({R: X}), reason, Interval(ZERO, group.limit)) for f in formulas]
-    for name, share in group.blocks.items():
+    for name, own in group.blocks.items():
         reason = f"the kernel has a negative multiple of norm({name})**2."
-        found += [Requirement(share.weight, reason), Requirement(share.quadratic, reason)]
+        found += [Requirement(own.weight, reason), Requirement(own.quadratic, reason)]
     return found
 
 
@@ -67,11 +67,11 @@ def norm_weights(total: Expr, squares: dict[str, Symbol]) -> dict[str, Expr]:
     symbols = list(squares.values())
     if not total.subs(sympy.Add(*symbols), S).has(*symbols):
         return dict.fromkeys(squares, sympy.S.One)
-    slopes = {name: total.diff(square) for name, square in squares.items()}
-    first = next(iter(slopes.values()))
+    partials = {name: total.diff(square) for name, square in squares.items()}
+    first = next(iter(partials.values()))
     weights = {
-        name: sympy.factor_terms(slope) / sympy.factor_terms(first)
-        for name, slope in slopes.items()
+        name: sympy.factor_terms(partial) / sympy.factor_terms(first)
+        for name, partial in partials.items()
     }
     weights = {name: sympy.cancel(w) if w.has(*symbols) else w for name, w in weights.items()}
     if any(weight.has(*symbols) for weight in weights.values()):

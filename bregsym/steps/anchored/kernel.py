@@ -230,7 +230,7 @@ class WeightedTerms:
             self.squares[name].append(Squares(reader.value(matrix), weight, on_left))
 
     def _form(self, name: str, product: Node, weight: Expr) -> None:
-        """Takes weight * sum(x * product), whose Hessian is weight (G + G.T) for a product G @ x."""
+        """Takes weight * sum(x * product). For G @ x, the Hessian is weight (G + G.T)."""
         reader, on_left = self.reader, product.args[1].name == name
         matrix = product.args[0 if on_left else 1]
         hessian = f"(({matrix}) + ({matrix}).T)"
@@ -239,7 +239,8 @@ class WeightedTerms:
         )
         if self.by_entries:
             level = "entries" if len(product.shape) == 1 else "rows" if on_left else "columns"
-            self._quadratic(Unit(name, level), weight * reader.value(f"diag({hessian})"), ZERO)
+            diagonal = reader.value(f"rowsums(eye({hessian}) * {hessian})")
+            self._quadratic(Unit(name, level), weight * diagonal, ZERO)
         else:
             self.squares[name].append(Squares(reader.value(hessian), weight, on_left, True))
 
