@@ -26,13 +26,13 @@ def explicit_minimizer(stage: Stage, bare: bool) -> Expr | None:
     convex = stage.curve and stage.curve.surely_convex and box.lower.is_nonnegative
     if not convex or kernel == 0 or (penalty + kernel).has(*_KINKS):
         return None
-    slope, rise = tidy(penalty.diff(x)), tidy(kernel.diff(x))
-    root = bare_root(slope, rise, x) if bare else None
+    of_penalty, of_kernel = tidy(penalty.diff(x)), tidy(kernel.diff(x))
+    root = bare_root(of_penalty, of_kernel, x) if bare else None
     if root is None:
-        root = closed_root(slope + T * rise - (M * x if bare else 0), x)
+        root = closed_root(of_penalty + T * of_kernel - (M * x if bare else 0), x)
     if root is None or (root := _in_radicals(root)) is None:
         return None
-    derivative = slope + T * rise + (0 if bare else M * x)
+    derivative = of_penalty + T * of_kernel + (0 if bare else M * x)
     least, most = (_limit(derivative, end) for end in (sympy.S.Zero, sympy.oo))
     if least is None or most is None:
         return None

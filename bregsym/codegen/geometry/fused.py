@@ -173,9 +173,11 @@ class Fused:
         old = Own("np.float64({0})" if self.kernel.formula != 0 else "{0}", positive=True)
         self.writer.identifiers[old] = old.name
         whole = self.kernel.formula + self.kernel.quadratic * X**2 / 2
-        pull = self.writer.code(M * accurate(derivative(whole, X).xreplace({X: old})))
+        scaled = self.writer.code(M * accurate(derivative(whole, X).xreplace({X: old})))
         return (
-            f"({pull} if {m} else 0.0) - {{1}}" if self.kernel.formula != 0 else f"{pull} - {{1}}"
+            f"({scaled} if {m} else 0.0) - {{1}}"
+            if self.kernel.formula != 0
+            else f"{scaled} - {{1}}"
         )
 
     def _step(self) -> str:

@@ -173,8 +173,13 @@ class _Class:
         writer, stages = self.writer, move.step.stages[name]
         arguments = [self.names[name], writer.value(v)]
         if own.minimizer is None:
-            share = ["1 / tau"] * any(stage.kernel != 0 for stage in stages)
-            return [*arguments, writer.value(own.m), f"{self._prox(move, name)}.minimizer", *share]
+            weight_of_kernel = ["1 / tau"] * any(stage.kernel != 0 for stage in stages)
+            return [
+                *arguments,
+                writer.value(own.m),
+                f"{self._prox(move, name)}.minimizer",
+                *weight_of_kernel,
+            ]
         formula, function = own.minimizer, self.names.local(f"prox_{self.names[name]}")
         weights = [*[T] * formula.has(T), *writer.weights(formula)]
         objective = (

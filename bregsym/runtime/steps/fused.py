@@ -163,8 +163,8 @@ class EntrywiseGeometry(FusedGeometry):
     def descend(
         self, point: Array | None, gradient: Array, tau: float, out: Array
     ) -> tuple[float, float]:
-        share = 0.0 if point is None else 1 / float(tau)
-        penalty, square, _, moved = self.run(point, gradient, out, share, float(tau))
+        m = 0.0 if point is None else 1 / float(tau)
+        penalty, square, _, moved = self.run(point, gradient, out, m, float(tau))
         far = not square < FAR**2 / 4 and self.extra and self.extra.curved
         if far and np.abs(out, dtype=float).max() > FAR / 2 and np.isfinite(gradient).all():
             raise ArithmeticError("the subproblem has no minimizer: it falls to 1e150 and beyond.")

@@ -180,18 +180,18 @@ def _subproblem(
         weights = {other: kernel.weight for other, kernel in group.blocks.items()}
         whole = NormPowers(weights, {}, "whole", False)
         factor += own.weight * _at_radius(reader, whole, group.factor)
-    slope = factor * anchor
+    of_kernel = factor * anchor
     if own.level == "spectrum":
-        slope += 4 * own.formula.subs(X, 1) * reader.value(f"{name} @ {name}.T @ {name}")
+        of_kernel += 4 * own.formula.subs(X, 1) * reader.value(f"{name} @ {name}.T @ {name}")
     else:
-        slope += derivative(own.formula, X).xreplace({X: anchor})
+        of_kernel += derivative(own.formula, X).xreplace({X: anchor})
     of_f = Own(f"d{name}", real=True)
     stage, *others = step.stages[name]
     minimizer = None if others or group.phi != 0 else explicit_minimizer(stage, own.quadratic == 0)
     if own.formula != 0 and any(name in norms.weights for norms in weighted.norms):
         minimizer = None
     return Subproblem(
-        slope / TAU - of_f,
+        of_kernel / TAU - of_f,
         own.quadratic / TAU,
         of_f,
         weighted.linear[name],

@@ -193,23 +193,23 @@ class WeightedTerms:
         vectors = [s for s in formula.free_symbols if self.reader.has_arrays(s)]
         return formula.xreplace({s: BY_ROW(s) for s in vectors if level == "rows"})
 
-    def _quadratic(self, unit: Unit, weight: Expr, slope: Expr) -> None:
-        """Takes the sum of weight X^2 / 2 + slope X."""
+    def _quadratic(self, unit: Unit, weight: Expr, linear: Expr) -> None:
+        """Takes the sum of weight X^2 / 2 + linear X."""
         reader, (name, level, of) = self.reader, unit
         arrays = reader.has_arrays(weight)
         if arrays and (level == "spectrum" or (is_map(unit) and level != "entries")):
             raise _refusal(f"weights on the norms or singular values of {of or name}")
         if of and is_map(unit):
-            self._squares(name, of, weight, slope)
+            self._squares(name, of, weight, linear)
             return
         weight = self._aligned(weight, level)
         self.blocks[name] = replace(
             self.blocks[name], quadratic=self.blocks[name].quadratic + weight
         )
-        self.linear[name] += slope - (weight * reader.read(reader.anchor(name)) if of else 0)
+        self.linear[name] += linear - (weight * reader.read(reader.anchor(name)) if of else 0)
         self.levels[name] |= {level} if arrays else set()
 
-    def _squares(self, name: str, product: Node, weight: Expr, slope: Expr) -> None:
+    def _squares(self, name: str, product: Node, weight: Expr, linear: Expr) -> None:
         """The same for a product with the block. It is kept as centred on the anchor."""
         reader, on_left = self.reader, product.args[1].name == name
         matrix = product.args[0 if on_left else 1]
@@ -221,7 +221,7 @@ class WeightedTerms:
             of = transpose(reader.problem, of)
             return reader.value(matmul(of, node) if on_left else matmul(node, of))
 
-        self.linear[name] += adjoint(weight * reader.value(product) + slope, matrix)
+        self.linear[name] += adjoint(weight * reader.value(product) + linear, matrix)
         if self.by_entries:
             diagonal = adjoint(weight, reader.problem.parse(f"({matrix})**2"))
             self._quadratic(Unit(name, "entries"), diagonal, ZERO)
