@@ -1,5 +1,7 @@
 """Written anchored kernels: textbook iterates, exact subproblems, and refusals."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -273,6 +275,25 @@ def test_the_step_for_a_linear_term(kernel, data, expected):
     assert solver.step({"x": C}, 2.0, data, at={"x": y})["x"] == pytest.approx(expected(C, y))
     with pytest.raises(InputError, match="at: give a value for x"):
         solver.step({"x": C}, 2.0, data)
+
+
+def test_a_penalty_that_is_convex_for_other_weights_only_gives_no_wrong_step():
+    """The penalty's wells lie at -1 and 1, and the kernel's quartic must choose between them."""
+    problem = Problem(
+        kernel="sum((x - at(x))**4) / 4",
+        regularizer="sum(x**4) + (1 - lam) * sum(x**2)",
+        variables={"x": "vector"},
+        data={"lam": "positive"},
+    )
+    step = interpreted(problem).Step({"lam": 3.0}, {"n1": 1}, np.float64)
+    grid, found = np.linspace(-3, 3, 60001), 0
+    for C, anchor in np.random.default_rng(0).uniform(-1.5, 1.5, (12, 2)):
+        with suppress(ArithmeticError):
+            step.move(np.array([C]), point := np.array([anchor]), 0.2)
+            values = grid**4 - 2 * grid**2 + C * grid + 5 * (grid - anchor) ** 4 / 4
+            assert point == pytest.approx(grid[values.argmin()], abs=1e-3)
+            found += 1
+    assert found > 5
 
 
 def test_a_step_names_its_fault():

@@ -184,7 +184,8 @@ class Fused:
         writer, local, equation = self.writer, self.local, self.group.equation
         sums, written = local("sums"), Own("entry", real=True)
         scalars = {M: writer.code(self.kernel.quadratic / TAU), T: "1/tau"}
-        head, returned, given = [], [sums], [writer.name(M), "tau"]
+        returned, given = [sums], [writer.name(M), "tau"]
+        head: list[str] = []
         if equation:
             head, size = self._radius()
             scalars[M], returned = local("new_m"), [size, local("r"), sums]

@@ -166,8 +166,8 @@ class _Class:
             yield assigned(group.blocks, "solve_radius", arguments)
         for name, own in left.items():
             call = "solve_squares" if own.squares else "Subproblem"
-            arguments = self._squares if own.squares else self._subproblem
-            yield assigned([name], call, arguments(move, name, own, targets[name]))
+            write = self._squares if own.squares else self._subproblem
+            yield assigned([name], call, write(move, name, own, targets[name]))
 
     def _subproblem(self, move: Move, name: str, own: Subproblem, v: Expr) -> list[str]:
         writer, stages = self.writer, move.step.stages[name]

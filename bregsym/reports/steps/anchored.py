@@ -107,7 +107,7 @@ class _MoveWriter:
             left += Symbol(str(parse_formula(Source("update", product))))
         part = "column" if squares[0].on_left else "row"
         each = f", one for each {part}" * (len(step.problem.shapes[name]) == 2)
-        yield f"The change {d} solves a linear system{each}:"
+        yield (f"The change {d} solves a linear system{each}:",)
         right = sympy.expand_mul(TAU * (v - m * anchor))
         yield (equal(left + self.short(sympy.expand_mul(TAU * m)) * d, self.short(right)),)
 
@@ -121,7 +121,7 @@ class _MoveWriter:
         ranks = {s: (s not in (first or ()), s != TAU, s.name) for s in nodes}
         ordered = {
             s: Symbol(f"a{k:03}", **s.assumptions0)
-            for k, s in enumerate(sorted(nodes, key=ranks.get))
+            for k, s in enumerate(sorted(nodes, key=ranks.__getitem__))
         }
         atoms = {new: {**nodes, **(first or {})}[old] for old, new in ordered.items()}
         return parse_formula(Source("update", to_formula(formula.xreplace(ordered), atoms)))

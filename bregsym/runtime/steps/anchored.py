@@ -95,9 +95,10 @@ def solve_radii(
     r^2 adds up, over an entry, a row, a column or the whole, the squares of the blocks times the
     weights in `parts`; or those of their differences from the anchor. Given r, the powers act as
     one more quadratic, and the minimizers have a norm that does not rise with r. So r and that
-    norm bracket the root, and secant steps on log(r / norm) close in on it.
+    norm bracket the root, and secant steps on log(r / norm) close in on it. A root gives a
+    global minimizer, since the powers are convex in r^2.
     """
-    axis = {"entries": (), "rows": 1, "columns": 0, "whole": None}[level]
+    axis: Any = {"entries": (), "rows": 1, "columns": 0, "whole": None}[level]
 
     def norm(arrays: list[Array]) -> Any:
         squares = (np.sum(x * x, axis, keepdims=axis is not None) for x in arrays)
@@ -105,21 +106,26 @@ def solve_radii(
 
     size = norm([part.anchor for part in parts])
     r, noise = np.where(size > 0, size / 8 if centred else size, 1.0), 4e-16 * size * centred
-    low, high, last = np.zeros_like(r), np.full_like(r, np.inf), (np.nan, np.nan)
+    noise = np.maximum(noise, FAINT)
+    low, high = np.zeros_like(r), np.full_like(r, np.inf)
+    last: tuple[Any, Any] = np.nan, np.nan
     for _ in range(200):
         factor = sum(c * e * r ** (e - 2) for e, c in powers.items()) / tau
         found = [part.minimizer(w * factor, centred) for part, w in parts.items()]
         length = norm([x - centred * part.anchor for x, part in zip(found, parts, strict=True)])
         low, high = np.maximum(low, np.minimum(r, length)), np.minimum(high, np.maximum(r, length))
         wrong = (np.abs(r - length) > 2e-15 * r + noise) & (high - low > 4e-16 * low + noise)
-        if not np.any(wrong := wrong & (length > 0)):
+        if not np.any(wrong):
             break
         miss = np.log(r / length)
         rate = (miss - last[1]) / np.log(r / last[0])
         rate = np.where(np.isnan(rate), max(powers) / 2, rate)
-        guess, last = r * np.exp(-miss / np.clip(rate, 1, max(powers) - 1)), (r, miss)
+        guess = np.maximum(r * np.exp(-miss / np.clip(rate, 1, max(powers) - 1)), noise)
+        last = r, miss
         guess = np.where((low <= guess) & (guess <= high), guess, np.sqrt(low) * np.sqrt(high))
         r = np.where(wrong, guess, r)
+    jumps = np.abs(r - length) > 1e-6 * r + 1e3 * noise
+    require(~jumps, "the penalty is not convex for these weights, and this kernel needs it to be.")
     return [part.checked(x) for x, part in zip(found, parts, strict=True)]
 
 

@@ -77,7 +77,8 @@ def _move(problem: Problem, moving: tuple[str, ...]) -> Move:
     unsure = [Requirement(w, reason) for w in dict.fromkeys(needs) if not is_unsigned(w)]
     kept = [need for need in step.requirements if not is_unsigned(need.formula)]
     step = replace(step, requirements=(*kept, *unsure))
-    model, subproblems, expansions = read_model(problem), {}, {}
+    model, subproblems = read_model(problem), {}
+    expansions: dict[sympy.Symbol, Expr] = {}
     for group in step.groups:
         for name in group.blocks:
             _check_block(step, group, name, weighted)
