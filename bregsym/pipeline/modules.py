@@ -45,6 +45,7 @@ class _Generated(ModuleType):
 
 
 def _import(name: str, path: Path, source: str) -> None:
+    from bregsym.runtime.base import jit
     from bregsym.runtime.caching import keep_compiled
 
     module = _Generated(name)
@@ -55,6 +56,8 @@ def _import(name: str, path: Path, source: str) -> None:
     except BaseException:
         del sys.modules[name]
         raise
-    for value in vars(module).values():
-        if getattr(value, "__module__", None) == name:
-            keep_compiled(value)  # A module that stands alone comes with Numba's own cache.
+    if "njit" in vars(module):  # It stands alone, with Numba's cache, which does not mend itself.
+        for value in vars(module).values():
+            if getattr(value, "__module__", None) == name:
+                keep_compiled(value)
+        vars(module)["jit"] = jit

@@ -47,10 +47,16 @@ def dot_difference(g: Array, x: Array, y: Array) -> float:
 
 @shared
 @compiled
-def combine(a: float, x: Array, b: float, y: Array, out: Array) -> None:
-    """out = a x + b y."""
+def combine(a: float, x: Array, b: float, y: Array, out: Array) -> tuple[float, float]:
+    """out = a x + b y. Returns |out|^2 and |y|^2."""
+    total = squares = 0.0
     for i in range(x.size):
-        out[i] = a * x[i] + b * y[i]
+        entry = np.float64(y[i])
+        result = a * x[i] + b * entry
+        out[i] = result
+        total += result * result
+        squares += entry * entry
+    return total, squares
 
 
 @shared
@@ -69,20 +75,6 @@ def squares_of_sum(g: Array, weight: float, x: Array) -> tuple[float, float]:
     for i in range(x.size):
         entry = np.float64(x[i])
         result = g[i] + weight * entry
-        total += result * result
-        squares += entry * entry
-    return total, squares
-
-
-@shared
-@compiled
-def add_multiple(g: Array, weight: float, x: Array, out: Array) -> tuple[float, float]:
-    """out = g + weight x. Returns |out|^2 and |x|^2."""
-    total = squares = 0.0
-    for i in range(x.size):
-        entry = np.float64(x[i])
-        result = g[i] + weight * entry
-        out[i] = result
         total += result * result
         squares += entry * entry
     return total, squares

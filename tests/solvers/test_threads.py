@@ -18,7 +18,7 @@ def test_a_divided_loop_fills_and_adds_every_entry(short_shares):
     g, x = np.random.default_rng(0).normal(size=(2, 101))
     out = np.zeros(101)
     with threads.using_threads(3, observed=1000, others=101):
-        sums = vectors.add_multiple(g, 2.0, x, out)
+        sums = vectors.combine(1.0, g, 2.0, x, out)
     assert out == pytest.approx(g + 2 * x)
     assert sums == pytest.approx((out @ out, x @ x))
 

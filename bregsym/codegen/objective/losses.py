@@ -37,8 +37,11 @@ def emit_fit(
     if loss.at_zero is not None:
         count = len(loss.support)
         zero = " and ".join(f"{spell(array)} = 0" for array in loss.support) or "every entry"
-        rest = sympy.expand_mul(loss.expression - loss.at_zero, deep=False)
-        define("stored_loss", rest, f"The same for what a stored entry adds to the loss at {zero}.")
+        if loss.support and loss.at_zero != 0:
+            terms = sympy.Add.make_args(loss.expression - loss.at_zero)
+            rest = sympy.Add(*(sympy.expand_mul(term, deep=False) for term in terms))
+            define("stored_loss", rest, f"The same, less the loss at {zero}.")
+        losses = [next(iter(functions)), next(reversed(functions))]
         polynomials = [loss.at_zero, *(calculus.derivative(loss.at_zero, s) for s in varying)]
         rows = [[python(c, scalars) for c in _coefficients(p)] for p in polynomials]
         name = names.fresh("loss_at_zero")
@@ -46,7 +49,7 @@ def emit_fit(
         table = ", ".join(f"[{', '.join(row)}]" for row in rows)
         functions[name] = _function(name, scalars, doc, [f"[{table}]"])
         kind, support = "sparse_or_dense_fit", f"[{', '.join(data[:count])}]"
-        arguments = [f"({', '.join(functions)})", "dtype", "threads", support, *data[count:]]
+        arguments = [f"({', '.join([*losses, name])})", "dtype", "threads", support, *data[count:]]
     elif kind == "DenseFit":
         arguments.remove("threads")
     if varying:

@@ -45,7 +45,7 @@ class Smooth:
             self.run.layout.parts.values(), self.run.weights or (), strict=True
         ):
             arrays = at.gradient[part], float(weight), at.point[part], derivative.vector[part]
-            squares, block_squares = vectors.add_multiple(*arrays)
+            squares, block_squares = vectors.combine(1.0, *arrays)
             total += squares
             at.penalty += weight / 2 * block_squares
         derivative.size = math.sqrt(total)

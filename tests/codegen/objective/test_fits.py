@@ -197,6 +197,7 @@ def test_logistic_loss_does_not_overflow():
         "sum(where(abs(M - U @ Z - s) < lam, (M - U @ Z - s)**2, max(abs(M - U @ Z - s), lam)))",
         "sum(U @ Z - N * log(U @ Z)) + sum(cbrt(U @ Z) * t + min(U @ Z, 1)**2 / 10**12)",
         "norm(M - U @ V @ W @ Z)**2 + norm(K - U @ U.T)**2",
+        "sum(tanh(U @ Z) + 0 * M) + sum((P @ Q)**3 + 0 * K)",
         "sum(-2 * (M - U @ Z - s)**4 / 3) + sum((K - U @ Z)**3 / 5)",
     ],
 )
