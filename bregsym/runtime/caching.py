@@ -17,12 +17,13 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import caching, compiler, config, serialize
+from numba.core import caching, compiler, serialize
 
 from bregsym.files import write_atomically
 from bregsym.folders import cache_folder, is_writable
 
 _IMPORT = re.compile(rb"^from bregsym\.((?:runtime|solvers)\.[\w.]+) import", re.MULTILINE)
+_CONFIG: Any = numba.config
 
 
 def njit(cache: bool, **options: Any) -> Callable[[Any], Any]:
@@ -36,7 +37,7 @@ def keep_compiled(function: Any) -> Any:
     if isinstance(function, numba.core.dispatcher.Dispatcher):
         path = Path(function.py_func.__code__.co_filename)
         if path.is_file() and not function.py_func.__closure__:
-            function._cache = MachineCode(function.py_func, _source_hash(path))
+            vars(function)["_cache"] = MachineCode(function.py_func, _source_hash(path))
     return function
 
 
@@ -51,7 +52,7 @@ def _source_hash(path: Path) -> str:
 
 
 def _log(action: str, path: Path) -> None:
-    if config.DEBUG_CACHE:
+    if _CONFIG.DEBUG_CACHE:
         print(f"[cache] data {action} {path}")
 
 
@@ -84,8 +85,8 @@ class MachineCode(caching.NullCache):
             _log("saved to", path)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        tools = (sys.version, numba.__version__, np.__version__, config.BOUNDSCHECK, config.OPT)
+        tools = (sys.version, numba.__version__, np.__version__, _CONFIG.BOUNDSCHECK, _CONFIG.OPT)
         key = repr((self.identity, str(signature), tools, codegen.magic_tuple()))
-        chosen = config.CACHE_DIR and Path(config.CACHE_DIR) / "bregsym"
+        chosen = _CONFIG.CACHE_DIR and Path(_CONFIG.CACHE_DIR) / "bregsym"
         folder = chosen if chosen and is_writable(chosen) else cache_folder("compiled")
         return folder / f"{self.name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"

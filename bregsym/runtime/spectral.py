@@ -116,7 +116,7 @@ def chebyshev_bounds(tall: Any) -> tuple[float, float]:
     """
     tall, seed, degree = tall.tocsr(), hashlib.sha256(), 128
     for part in (tall.data, tall.indices, tall.indptr):
-        seed.update(np.ascontiguousarray(part))
+        seed.update(np.ascontiguousarray(part).data)
     random, wide = np.random.default_rng(list(seed.digest())), tall.T
     lower, _ = top_eigenpair(tall, random.normal(size=tall.shape[1]))
     previous = random.normal(size=(tall.shape[1], 4))

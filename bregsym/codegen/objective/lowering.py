@@ -78,7 +78,8 @@ class Lowering:
 
     def _summand(self, terms: Sequence[Term]) -> tuple[Expr, Shape]:
         """One entry of the sum of terms that run over the same entries, and their shape."""
-        entry, shape = sympy.S.Zero, ()
+        entry: Expr = sympy.S.Zero
+        shape: Shape = ()
         for term in terms:
             if term.entries.shape:
                 value = self._listed(term.summand)

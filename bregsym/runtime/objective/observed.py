@@ -168,12 +168,12 @@ class ObservedFit:
 
         def task(part: tuple[Any, Array]) -> Any:
             rows, d_right = part
-            copy_rows(left, self.left, *rows[:2], rank)
+            copy_rows(left, self.left, rows[0], rows[1], rank)
             if derive:
                 d_right.fill(0)
             sums = self.loop(rows, factors, d_right, self.quads, derive, operands, self.zeros)
-            if derive:
-                copy_rows(self.d_left, d_left, *rows[:2], rank)
+            if d_left is not None:
+                copy_rows(self.d_left, d_left, rows[0], rows[1], rank)
             return sums
 
         return run_shares(task, self.parts)

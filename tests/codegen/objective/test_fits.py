@@ -129,6 +129,7 @@ def test_large_sparse_data_is_never_dense(smooth):
     sizes = {d: length if d in wide else 2 for shape in problem.shapes.values() for d in shape}
     data = dict.fromkeys(problem.data, sparse.eye_array(length, format="csr"))
     point, build = rng.normal(size=point_size(problem, sizes)), interpreted(problem)
+    build(data, sizes, np.float64).gradient(point, np.empty_like(point))  # Compiles.
     tracemalloc.start()
     value = build(data, sizes, np.float64).gradient(point, np.empty_like(point))
     peak = tracemalloc.get_traced_memory()[1]
