@@ -16,6 +16,7 @@ RULES = {
     "univariate": "univariate.rule",
     "polynomial": "polynomial.rule",
     "sums": "sums.rule",
+    "logdet": "logdet.rule",
     "witness": "witness.rule",
 }
 """Rules about second derivatives, for a fixed kernel and joint steps."""

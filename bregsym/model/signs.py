@@ -83,7 +83,7 @@ class Signs:
                 return NONNEGATIVE if node.args[0].mask else POSITIVE
             case "abs" | "sqrt" | "norm" | "rownorms" | "colnorms" | "opnorm", _:
                 return POSITIVE if any(sign.nonzero for sign in signs) else NONNEGATIVE
-            case "trace" | "diagonal", _ if self._is_definite(node.args[0]):
+            case "trace" | "diagonal" | "posdef", _ if self._is_definite(node.args[0]):
                 return POSITIVE
             case "T" | "min" | "max" | "diagonal", [a]:
                 return a

@@ -35,9 +35,10 @@ def read_congruence(problem: Problem, node: Node) -> tuple[Node, Node | None] | 
     half = chain[: len(chain) // 2]
     if not (chain and mirrored) or any(len(factor.node.shape) < 2 for factor in half[:-1]):
         return None
-    return reduce(matmul, map(_tree, half)), chain[len(half)].node if len(chain) % 2 else None
+    return chain_product(problem, half), chain[len(half)].node if len(chain) % 2 else None
 
 
-def _tree(factor: Factor) -> Node:
-    node = factor.node
-    return Node("T", (node,), shape=node.shape[::-1]) if factor.transposed else node
+def chain_product(problem: Problem, chain: list[Factor]) -> Node:
+    """The product of matrices, the last of which may be a column."""
+    trees = (transpose(problem, f.node) if f.transposed else f.node for f in chain)
+    return reduce(matmul, trees)

@@ -67,6 +67,7 @@ PROVERS = (
     "univariate.search",
     "norms.search",
     "sums.search",
+    "logdet",
     "witness.search",
     "polynomial.search",
     "contractions.search",

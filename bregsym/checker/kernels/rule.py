@@ -13,7 +13,7 @@ from bregsym.checker.univariate.balls import precise
 from bregsym.checker.univariate.parameters import require_keys
 from bregsym.language.operations import SHAPE_ONLY, operation
 from bregsym.language.problem import Problem
-from bregsym.language.tree import Node
+from bregsym.language.tree import Node, definite_matrix
 from bregsym.model.curvature import Composition, has_convex_kernel
 from bregsym.model.spelling import ONE
 
@@ -114,12 +114,24 @@ def _by_parts(problem: Problem, parts: list[Part], trait: Trait) -> bool:
             return part.profile.is_strict
         return part.profile.has_modulus(f"({modulus}) / ({weight})", trait.proof.get("points", []))
 
-    if not all(any(is_curved(part, block) for part in read) for block in problem.variables):
+    cones = {part.tree: block for part in parts if (block := _log_determinant(problem, part.tree))}
+    strict = cones.values() if trait.modulus is None else ()
+    if not all(b in strict or any(is_curved(part, b) for part in read) for b in problem.variables):
         return False
+    walls = [c for c in problem.domain if str(definite_matrix(c) or "") not in cones.values()]
     return trait.name != "legendre" or (
-        all(part in read or _is_smooth(problem, part.tree) for part in parts)
-        and all(_is_barrier(read, condition) for condition in problem.domain)
+        all(p in read or p.tree in cones or _is_smooth(problem, p.tree) for p in parts)
+        and all(_is_barrier(read, condition) for condition in walls)
     )
+
+
+def _log_determinant(problem: Problem, tree: Node) -> str | None:
+    """X, if the tree is a negative multiple of `logdet(X)` for a posdef variable X."""
+    if tree.op != "*" or tree.args[1].op != "logdet":
+        return None
+    weight, name = tree.args[0], tree.args[1].args[0].name
+    posdef = name in problem.variables and problem.variables[name].posdef
+    return name if posdef and is_positive(problem, Node("neg", (weight,))) else None
 
 
 def _is_barrier(parts: list[Part], condition: Node) -> bool:

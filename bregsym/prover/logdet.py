@@ -1,0 +1,124 @@
+"""Constants and kernels for the rule "logdet", whose lemmas leave only signs to be proved."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from importlib import import_module
+
+import sympy
+from sympy import Expr
+
+from bregsym.checker.claim import Claim, InvalidProofError, Proof
+from bregsym.checker.logdet.rule import Excess, Inverse
+from bregsym.checker.norms import algebra
+from bregsym.errors import InputError
+from bregsym.language.problem import Problem
+from bregsym.language.symbolic import to_formula
+from bregsym.language.tree import Node, definite_matrix
+from bregsym.model.signs import larger_first
+from bregsym.model.spelling import blocks_in
+from bregsym.model.traces import NotPolynomialError
+from bregsym.prover.interface import Budget, Finding, Question
+from bregsym.prover.norms.inequalities import Inequalities
+
+_FAILURES = (InvalidProofError, NotPolynomialError, InputError)
+_FOR_THE_REST = ("norms.search", "sums.search")
+
+
+def search(question: Question, budget: Budget) -> Iterator[Finding]:
+    for side in question.sides if _applies(question.problem) else ():
+        claim = Claim(question.problem, "holds", side, question.constant)
+        try:
+            Excess(claim).conditions()
+            constants = [claim.constant] if claim.constant else _constants(claim, budget)
+            found = (_prove(replace(claim, constant=constant), budget) for constant in constants)
+            yield from filter(None, found)
+        except _FAILURES as error:
+            budget.notes.append(f"The rule for log-determinants does not apply: {error}.")
+
+
+def kernels(problem: Problem, budget: Budget) -> Iterator[list[Finding]]:
+    """The barrier of the domain, a term for each inverse, and a square if f has other terms."""
+    if problem.kernel is not None or not (_applies(problem) and problem.domain):
+        return
+    with suppress(*_FAILURES):
+        terms = [*map(_barrier, problem.domain)]
+        excess = Excess(Claim(problem.replace(kernel=" + ".join(terms)), "holds", "upper", None))
+        terms += [f"trace(inv({t.argument}))" for t in excess.smooth if isinstance(t, Inverse)]
+        if any(isinstance(t, Node) and not all(excess.curvature(t)) for t in excess.smooth):
+            terms.append(f"norm({', '.join(problem.variables)})**2 / 2")
+        posed = problem.replace(kernel=" + ".join(dict.fromkeys(terms)).replace("+ -", "- "))
+        found = search(Question(posed, ("upper", "lower"), None), budget)
+        if len(best := {finding.claim.side: finding for finding in found}) == 2:
+            yield [*best.values()]
+
+
+def _applies(problem: Problem) -> bool:
+    trees = (tree for tree in (problem.smooth, problem.kernel) if tree)
+    nodes = [node for tree in trees for node in tree.walk() if blocks_in(problem, node)]
+    matrices = any(map(definite_matrix, problem.domain))
+    return any(n.op in ("logdet", "inv") or (matrices and n.op == "log") for n in nodes)
+
+
+def _barrier(condition: Node) -> str:
+    if matrix := definite_matrix(condition):
+        return f"-logdet({matrix})"
+    large, small = larger_first(condition)
+    slack = large if small.rational == 0 else Node("-", (large, small))
+    return f"-sum(log({slack}))" if condition.shape else f"-log({slack})"
+
+
+def _prove(claim: Claim, budget: Budget) -> Finding | None:
+    excess = Excess(claim)
+    for without_rest in (False, True):
+        margins = excess.margins(without_rest)
+        signs = [Inequalities(excess.reader, budget).prove(margin) for margin in margins]
+        proof: Proof = {"rule": "logdet", "signs": signs}
+        if all(signs) and not without_rest:
+            return Finding(claim, proof)
+        if all(signs) and (rest := next(_of_the_rest(excess, budget), None)):
+            return Finding(claim, {**proof, "rest": rest.proof})
+    return None
+
+
+def _of_the_rest(excess: Excess, budget: Budget) -> Iterator[Finding]:
+    rest = excess.rest()
+    question = Question(rest.problem, (rest.side,), rest.constant)
+    for name in _FOR_THE_REST:
+        found = import_module(f"bregsym.prover.{name}").search(question, Budget(budget.left))
+        yield from (finding for finding in found if finding.claim.kind == "holds")
+
+
+def _constants(claim: Claim, budget: Budget) -> Iterator[Node]:
+    """The least L that leaves no weight negative: first with few bounds in use, then with all."""
+    excess, of_rest = Excess(claim), []
+    if any(isinstance(term, Node) for term in excess.kernel):
+        found = [finding.claim.constant for finding in _of_the_rest(excess, budget)]
+        of_rest = [excess.constant(claim.problem.parse(str(c))) for c in found[-1:]]
+    tried = set()
+    for everywhere in (False, True):
+        ratios = [*_ratios(excess, everywhere, bool(of_rest)), *of_rest]
+        constant = excess.reader.quantities.maximum(ratios or [sympy.S.Zero])
+        if constant not in tried:
+            tried.add(constant)
+            with suppress(InputError):  # It may need a size that no datum has.
+                yield claim.problem.parse_constant(to_formula(constant))
+
+
+def _ratios(excess: Excess, everywhere: bool, without_rest: bool) -> Iterator[Expr]:
+    zero, quantities = sympy.S.Zero, excess.reader.quantities
+    smooth, kernel = dict(excess.smooth), dict(excess.kernel)
+    for bound in excess.bounds():
+        shared = bound.term in excess.kernel
+        wanted = bound.term not in smooth if bound.sign < 0 else not shared
+        if wanted or (everywhere and bound.sign > 0 and bound.term in smooth):
+            for table in (smooth, kernel):
+                amount = table.pop(bound.term, zero)
+                amount = amount if shared else quantities.maximum([amount, zero])
+                for factor, other in bound.others if amount != 0 else ():
+                    part = algebra.times(amount, excess.constant(factor))
+                    table[other] = table.get(other, zero) + part
+    for term, weight in kernel.items():
+        flat = all(excess.curvature(term)) or (without_rest and isinstance(term, Node))
+        if weight != 0 and not flat:
+            yield algebra.times(smooth.get(term, zero), quantities.power(weight, -sympy.S.One))
