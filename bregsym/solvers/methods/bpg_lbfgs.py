@@ -10,6 +10,7 @@ from bregsym.solvers.curvature import diagonal_curvature
 from bregsym.solvers.inputs.sizes import whole
 from bregsym.solvers.methods.method import Method
 from bregsym.solvers.quasi_newton.directions import Derivative, Mapped, Mirrored, Smooth
+from bregsym.solvers.quasi_newton.preconditioner import FLOOR
 from bregsym.solvers.quasi_newton.secants import LONG, Secants
 from bregsym.solvers.run import Run
 from bregsym.solvers.stationarity import Stationarity
@@ -19,6 +20,7 @@ _PREDICTED = 1e-4
 _GUARANTEED = 0.1
 _STALEST = 10  # The most iterations for which a preconditioner is kept.
 _LONGEST_MEMORY = 100
+_HIGHEST_FLOOR = 1e-6
 _PAUSE = 10  # Iterations between Euclidean steps, at the least.
 _LENGTHS = (1.0, 0.25, 0.05, 0.005)
 
@@ -71,7 +73,7 @@ class BpgLbfgs(Method):
         run, preconditioner = self.run, self.path.preconditioner
         assert preconditioner
         self.path.measure(run.here, self.constant, self.derivative)
-        preconditioner.refresh(run.here.point)
+        preconditioner.refresh(run.here.point, self._floor())
         self.secants.gain = 1 / (preconditioner.unit * len(run.layout.shapes))
 
     def _search(self) -> int:
@@ -152,13 +154,18 @@ class BpgLbfgs(Method):
                 self._measure_both()
                 return
 
+    def _floor(self) -> float:
+        """Keeps steps short in components that die out. A close fit needs its weak ones, though."""
+        misfit = abs(self.run.here.objective) / (self.run.scale.work or 1.0)
+        return min(max(misfit / 100, FLOOR), _HIGHEST_FLOOR)
+
     def _refresh(self) -> bool:
         """Renews the preconditioner: often at first, while the blocks change fast."""
         run, preconditioner = self.run, self.path.preconditioner
         if not preconditioner or run.iteration < self.refresh_at:
             return False
         unit = preconditioner.unit
-        preconditioner.refresh(run.next.point)
+        preconditioner.refresh(run.next.point, self._floor())
         self.secants.gain *= unit / preconditioner.unit
         self.refresh_at = run.iteration + min(1 + run.iteration // 2, _STALEST)
         return True

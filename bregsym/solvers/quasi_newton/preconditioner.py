@@ -28,7 +28,8 @@ from bregsym.solvers.vectors import compiled
 
 _WIDEST = 128  # A wider side keeps only its diagonal.
 _CACHED = 2048  # Rows that are taken at a time, so that they stay in the cache.
-_FLOOR = 1e-14  # Added to each eigenvalue, relative to the largest.
+FLOOR = 1e-14
+"""The least that is added to each eigenvalue, relative to the largest."""
 _PRIOR = 5  # Counts are raised by this many times the rank: few entries say little.
 
 
@@ -64,8 +65,8 @@ class Preconditioner:
         }
         self.work = np.empty(max(block.table.size for block in self.blocks.values()), dtype)
 
-    def refresh(self, point: Array) -> None:
-        sides = self._sides(point)
+    def refresh(self, point: Array, floor: float = FLOOR) -> None:
+        sides = self._sides(point, floor)
         tops = [left.max() * right.max() for (left, _), (right, _) in sides.values()]
         self.unit = float(max(*tops, *self.shifts.values(), 0.0)) or 1.0
         for name, block in self.blocks.items():
@@ -82,12 +83,16 @@ class Preconditioner:
         """The diagonal of the curvature in each block that is a factor of a product."""
         return {
             name: np.outer(*map(_diagonal, pair)).reshape(self.run.layout.shapes[name])
-            for name, pair in self._sides(point).items()
+            for name, pair in self._sides(point, FLOOR).items()
         }
 
-    def _sides(self, point: Array) -> dict[str, tuple[Any, Any]]:
+    def _sides(self, point: Array, floor: float) -> dict[str, list[tuple[Array, Array]]]:
         blocks = self.run.layout.blocks(point)
-        return {name: pair for chain in self.chains for name, pair in chain.sides(blocks).items()}
+        return {
+            name: [(values + floor * values.max(), basis) for values, basis in pair]
+            for chain in self.chains
+            for name, pair in chain.sides(blocks).items()
+        }
 
     @property
     def condition(self) -> float:
@@ -220,7 +225,7 @@ def _scale_rows(rows: Array, work: Array, table: Array, *, basis: Array) -> None
 
 def _spectrum(side: Array) -> tuple[Array, Array]:
     values, basis = (side, np.empty((0, 0))) if side.ndim == 1 else np.linalg.eigh(side)
-    return np.abs(values) + _FLOOR * values.max(), basis
+    return np.abs(values), basis
 
 
 def _diagonal(spectrum: tuple[Array, Array]) -> Array:
