@@ -48,7 +48,8 @@ class FusedGeometry:
     def run(self, point: Array | None, gradient: Array, out: Array, *scalars: float) -> Any:
         """Without a point, the gradient stands in for it, and `step` multiplies it by 0."""
         arrays = (gradient if point is None else point, gradient, out)
-        return self.compiled(*[x[p] for x in arrays for p in self.parts], *scalars, *self.weights)
+        parts = [x[part] for x in arrays for part in self.parts] if self.parts[1:] else arrays
+        return self.compiled(*parts, *scalars, *self.weights)
 
     @np.errstate(all="ignore")
     def regularizer(self, point: Array) -> float:
@@ -69,15 +70,20 @@ class FusedGeometry:
 
 
 def squared_norm(x: Array) -> float:
-    return float(x @ x) if x.dtype == np.float64 else square_sum(x)
+    return float(x.dot(x)) if x.dtype == np.float64 else square_sum(x)
 
 
 class InterpretedKernel(RadialKernel):
     """Python takes less time over a few scalars than the compiler takes over their formulas."""
 
+    def __init__(self, formulas: list[Any], weights: tuple[float, ...]) -> None:
+        RadialKernel.__init__(self, tuple(getattr(f, "py_func", f) for f in formulas), weights)
+
     def formula(self, number: int, *arguments: float) -> Any:
-        formula = getattr(self.formulas[number], "py_func", self.formulas[number])
-        return formula(*map(np.float64, arguments + self.weights))
+        try:
+            return self.formulas[number](*arguments, *self.weights)
+        except ArithmeticError:  # NumPy's floats are slower, but give inf or NaN.
+            return self.formulas[number](*map(np.float64, arguments + self.weights))
 
 
 class RadialGeometry(FusedGeometry):
@@ -89,7 +95,7 @@ class RadialGeometry(FusedGeometry):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         FusedGeometry.__init__(self, *arguments, **options)
-        self.phi = InterpretedKernel(tuple(self.others), self.weights)
+        self.phi = InterpretedKernel(self.others, self.weights)
 
     @np.errstate(all="ignore")
     def kernel(self, point: Array) -> float:
