@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from bregsym.garbage import collection_paused
+
 if TYPE_CHECKING:
     from bregsym.errors import InputError, RunError
     from bregsym.experiments.compare.sweep import compare
@@ -42,7 +44,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'bregsym' has no attribute {name!r}")
-    return getattr(import_module(f"bregsym.{_HOMES[name]}"), name)
+    with collection_paused():
+        return getattr(import_module(f"bregsym.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -21,6 +21,7 @@ from numba.core import caching, compiler, serialize
 
 from bregsym.files import write_atomically
 from bregsym.folders import cache_folder, is_writable
+from bregsym.garbage import collection_paused
 
 _IMPORT = re.compile(rb"^from bregsym\.((?:runtime|solvers)\.[\w.]+) import", re.MULTILINE)
 _CONFIG: Any = numba.config
@@ -35,6 +36,7 @@ def njit(cache: bool, **options: Any) -> Callable[[Any], Any]:
 def keep_compiled(function: Any) -> Any:
     """Gives a jitted function of a source file the cache below. Anything else stays as it is."""
     if isinstance(function, numba.core.dispatcher.Dispatcher):
+        vars(function)["compile"] = collection_paused()(function.compile)
         path = Path(function.py_func.__code__.co_filename)
         if path.is_file() and not function.py_func.__closure__:
             vars(function)["_cache"] = MachineCode(function.py_func, _source_hash(path))
