@@ -12,7 +12,7 @@ from bregsym.language.numeric import evaluate, holds
 from bregsym.solvers.inputs.checks import read_data
 from bregsym.solvers.inputs.sizes import Layout, known_sizes, shapes_of
 from bregsym.steps.anchored.derive import derive_update
-from tests.steps.harness import interpreted
+from tests.steps.harness import Case, interpreted
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -296,6 +296,19 @@ def test_a_penalty_that_is_convex_for_other_weights_only_gives_no_wrong_step():
     assert found > 5
 
 
+@pytest.mark.parametrize(
+    ("block", "datum"), [("m", "tau"), ("v", "weight"), ("step", "move"), ("t", "lambda")]
+)
+def test_any_name_is_the_users(block, datum):
+    keys = {"variables": {block: "vector"}, "data": {datum: "positive"}}
+    keys["regularizer"] = f"{datum} * sum(abs({block}))"
+    anchored = Problem(kernel=f"sum(at(1 + {block}**2) * {block}**2) / 2", **keys)
+    step = interpreted(anchored).Step({datum: 1.0}, {"n1": 1}, np.float64)
+    step.move(np.array([-5.0]), point := np.ones(1), 1.0)
+    fixed = Case(Problem(kernel=f"norm({block})**3 / 3", **keys), {block: (1,)}, {datum: 1.0})
+    assert point == pytest.approx([2]) and fixed.step([-5.0]) == pytest.approx([2])
+
+
 def test_a_step_names_its_fault():
     solver = bregsym.generate(problem_of(None, "sum(at(x) * x**2)"))
     for anchor, reason in (([1.0, -1], "not convex"), ([1.0, 0], "no minimizer")):
@@ -320,6 +333,18 @@ def test_a_step_names_its_fault():
 def test_refusals(smooth, kernel, keys, reason):
     with pytest.raises(InputError, match=reason):
         derive_update(problem_of(smooth, kernel, **keys))
+
+
+def test_latex_tells_entrywise_products_from_those_of_matrices():
+    problem = problem_of(KL, LEE_SEUNG, domain=["U > 0", "Z > 0"], update="blocks")
+    assert r"U \leftarrow \frac{U \circ " in derive_update(problem)._repr_latex_()
+
+
+def test_a_linear_system_is_shown():
+    text = str(
+        derive_update(problem_of(SQUARES, "norm(U @ Z)**2 / 2", regularizer=RIDGE, **BLOCKS))
+    )
+    assert "d @ Z @ Z.T + 2 * tau * lam * d = -2 * tau * U * lam - tau * dU" in text
 
 
 def test_each_row_has_a_cubic():

@@ -188,7 +188,7 @@ class Fused:
         head: list[str] = []
         if equation:
             head, size = self._radius()
-            scalars[M], returned = local("new_m"), [size, local("r"), sums]
+            scalars[M], returned = local("m_new"), [size, local("r"), sums]
             given.append(local("scale"))
         lines = [*head, f"{sums} = 0.0, 0.0, 0.0, 0.0"]
         for stage, parts in self.alike.items():
@@ -227,7 +227,7 @@ class Fused:
         weights, size = list(map(writer.name, self.weights)), " + ".join(sizes)
         factor = f"{local('kernel')}({', '.join([local('r'), *weights])})[1]"
         lines.append(f"{local('r')} = {radius}({', '.join([*sizes, 'tau', *weights])})")
-        return [*lines, f"{local('new_m')} = {factor}/tau if {size} else 1.0"], size
+        return [*lines, f"{local('m_new')} = {factor}/tau if {size} else 1.0"], size
 
 
 def _threshold(cone: Cone) -> Expr:

@@ -10,7 +10,8 @@ from sympy import Expr, Symbol
 from bregsym.language.parser import parse_formula
 from bregsym.language.source import Source
 from bregsym.language.symbolic import to_formula
-from bregsym.language.tree import Node
+from bregsym.language.tree import Node, entrywise
+from bregsym.model.spelling import added, matmul, product, transpose
 from bregsym.reports.steps.fixed import DEGREES, Row, equal, group_rows, labelled, prox_sentences
 from bregsym.steps.algebra import factored, in_order
 from bregsym.steps.anchored.derive import is_quadratic
@@ -96,51 +97,65 @@ class _MoveWriter:
     def system(self, name: str, v: Expr, m: Expr) -> Iterator[Sentence]:
         step, squares = self.move.step, self.move.subproblems[name].squares
         anchor = next(s for s, node in step.constants.items() if node.name == name)
-        d, left = Symbol("d" + "_" * ("d" in step.problem.declared)), sympy.S.Zero
+        d = Node(
+            "name", name="d" + "_" * ("d" in step.problem.declared), shape=step.problem.shapes[name]
+        )
+        terms = []
         for matrix, weight, on_left, form in squares:
-            P, w = f"({_bare(step.constants[matrix])})", self.tree(self.short(weight))
-            product = (
-                f"{P}.T @ (({w}) * ({P} @ {d}))" if on_left else f"(({w}) * ({d} @ {P})) @ {P}.T"
-            )
-            if form:
-                product = f"({w}) * {P} @ {d}" if on_left else f"({w}) * {d} @ {P}"
-            left += Symbol(str(parse_formula(Source("update", product))))
+            P, w = _bare(step.constants[matrix]), self.tree(self.short(weight))
+            term = product(w, matmul(P, d) if on_left else matmul(d, P))
+            back = transpose(step.problem, P)
+            terms.append(term if form else matmul(back, term) if on_left else matmul(term, back))
+        if m != 0:
+            terms.append(product(self.tree(self.short(sympy.expand_mul(TAU * m))), d))
         part = "column" if squares[0].on_left else "row"
-        each = f", one for each {part}" * (len(step.problem.shapes[name]) == 2)
-        yield (f"The change {d} solves a linear system{each}:",)
-        right = sympy.expand_mul(TAU * (v - m * anchor))
-        yield (equal(left + self.short(sympy.expand_mul(TAU * m)) * d, self.short(right)),)
+        yield (
+            "The change ",
+            d,
+            " solves a linear system" + f" for each {part}" * (len(d.shape) == 2) + ":",
+        )
+        yield added(*terms), " = ", self.tree(self.short(sympy.expand_mul(TAU * (v - m * anchor))))
 
     def tree(self, formula: Expr, first: dict[Symbol, Node] | None = None) -> Node:
         """The formula in the language. Its products begin with the symbols in `first`, then tau."""
-        taken = self.move.step.problem.declared
-        nodes = {
-            s: Node("name", name=s.name + "_" * (s.name in taken)) for s in formula.free_symbols
-        }
-        nodes |= {s: _bare(n) for s, n in self.move.step.constants.items() if s in nodes}
-        ranks = {s: (s not in (first or ()), s != TAU, s.name) for s in nodes}
-        ordered = {
-            s: Symbol(f"a{k:03}", **s.assumptions0)
-            for k, s in enumerate(sorted(nodes, key=ranks.__getitem__))
-        }
-        atoms = {new: {**nodes, **(first or {})}[old] for old, new in ordered.items()}
-        return parse_formula(Source("update", to_formula(formula.xreplace(ordered), atoms)))
+        step, first = self.move.step, first or {}
+        shapes = {own.gradient: step.problem.shapes[n] for n, own in self.move.subproblems.items()}
+        shapes |= {letter: step.constants[s].shape for s, letter in self.named.items()}
+        symbols = sorted(formula.free_symbols, key=lambda s: (s not in first, s != TAU, s.name))
+        nodes = {}
+        for k, s in enumerate(symbols):
+            name = s.name + "_" * (s.name in step.problem.declared)
+            own = Node("name", name=name, shape=shapes.get(s, ()))
+            nodes[f"a{k:03}"] = _bare(first.get(s) or step.constants.get(s, own))
+
+        def filled(node: Node) -> Node:
+            return (
+                entrywise(node.op, *map(filled, node.args))
+                if node.args
+                else nodes.get(node.name, node)
+            )
+
+        ordered = {s: Symbol(n, **s.assumptions0) for s, n in zip(symbols, nodes, strict=True)}
+        return filled(parse_formula(Source("update", to_formula(formula.xreplace(ordered)))))
 
     def assignment(self, name: str, formula: Expr) -> Assignment:
         """The shortest spelling that is at hand, within the block's bounds."""
         stage, constants = self.move.step.stages[name][0], self.move.step.constants
-        block = Own(name, real=True, positive=stage.domain.lower.is_nonnegative or None)
+        block = Own(f"block {name}", real=True, positive=stage.domain.lower.is_nonnegative or None)
         formula = formula.xreplace(
             {s: block for s, n in constants.items() if _bare(n).name == name}
         )
         forms = (factored(formula), block + factored(formula - block), formula)
         formula, box = min(forms, key=sympy.count_ops), stage.bounds & stage.domain
+        above, below = sympy.fraction(formula)
+        if below.is_Add and above.could_extract_minus_sign():
+            formula = -above / -below
         positive = {s: Own(s.name, positive=True) for s in formula.free_symbols if s.is_nonnegative}
         inside = box.lower == 0 and (stage.kernel != 0 or formula.xreplace(positive).is_positive)
         if not stage.is_conic:
             formula = formula if inside else sympy.Max(formula, box.lower)
             formula = sympy.Min(formula, box.upper)
-        return Assignment(name, self.tree(formula, {block: Node("name", name=name)}))
+        return Assignment(name, self.tree(formula, {block: self.move.step.problem.parse(name)}))
 
     def equation(self, norms: NormPowers) -> Iterator[Sentence]:
         names, part = ", ".join(norms.weights), _PARTS.get(norms.level)

@@ -46,3 +46,9 @@ def test_the_step_is_a_function_in_the_users_names():
     source = write_source(TWO_RIDGES)
     for head in ("kernel(r,", "prox_x(v, m, lam)", "radius(", "step(x, y, dx, dy, new_x, new_y,"):
         assert f"\ndef {head}" in source
+
+
+def test_weights_on_row_sums_and_a_trace_are_weights_on_entries():
+    problem = problem_of("norm(U)**2 / 2", "w @ rowsums(abs(U)) + trace(U)")
+    found = Case(problem, {"U": (2, 2)}, {"w": np.array([1.0, 2.0])}).step([-5.0] * 4)
+    assert found == pytest.approx([3, 4, 3, 2])
