@@ -155,7 +155,8 @@ class Algebra:
             spelled = (tuple(sorted(self.total(form, (), names).items())) for form in forms)
             spellings.append((tuple(spelled), order))
         spelled_forms, order = min(spellings)
-        return self.atom(Head(kind, label, spelled_forms), order, nonnegative)
+        symmetric = len(free) == 2 and spellings[0][0] == spellings[1][0]
+        return self.atom(Head(kind, label, spelled_forms, symmetric), order, nonnegative)
 
     def argument(self, atom: Atom) -> Form:
         """What a group stands for, or a function's first argument, at the atom's indices."""

@@ -50,6 +50,43 @@ class Liftings(Reader):
     def _without(self, factors: Factors, atoms: list[Atom]) -> Form:
         return self.monomial({atom: power for atom, power in factors.items() if atom not in atoms})
 
+    def separated(self, node: Node, weighted: bool) -> Form:
+        """A diagonal bound on a second derivative, by `2 |a b| <= a**2 / s + s * b**2`.
+
+        With `weighted`, s is the ratio of the anchor's two entries, and else 1.
+        """
+
+        def separate(factors: dict[Atom, Fraction], summed: set[Index]) -> Form:
+            pair = self._of_kind(factors, "direction")
+            kept, terms = indices_of(pair), []
+            size = self.magnitude(
+                self.grouped(self.total(self._without(factors, pair), summed - kept))
+            )
+            scales = [
+                self._block(self.heads[h].label, i) if weighted else number(1) for h, i in pair
+            ]
+            for atom, own, other in zip(pair, scales, scales[::-1], strict=True):
+                terms.append(
+                    self.times(size, self.monomial({atom: _TWO}), other, self.power(own, -_ONE))
+                )
+            return scaled(self.total(add(*terms), kept), _ONE / 2)
+
+        return self.expanded(
+            self.mapped({m: abs(c) for m, c in self.hessian(node).items()}, separate)
+        )
+
+    def composed(self, majorized: Majorized) -> Form:
+        """For a loss with the derivative `w * m`, which is below `w * m**2 / 2` plus a number."""
+        fit, entry = majorized.fit, self.fresh(majorized.fit.shape)
+        square = self.power(self.read(fit.argument, entry), _TWO)
+        bound = self._summed(fit, self.times(self._weight(majorized, entry), square), entry)
+        return scaled(self.derivative(self.derivative(bound)), _ONE / 2)
+
+    def _weight(self, majorized: Majorized, entry: Entry) -> Form:
+        if any(part.shape != "square" for part in majorized.majorant):
+            raise InvalidProofError("this lifting needs a majorant of squares")
+        return add(*(self._at(majorized.fit, part.weight, entry) for part in majorized.majorant))
+
     def lifted(self, majorized: Majorized, lifting: str) -> Form:
         """Lemmas 4 and 5, for an argument that is affine in the moving blocks."""
         fit, entry = majorized.fit, self.fresh(majorized.fit.shape)
@@ -82,23 +119,30 @@ class Liftings(Reader):
             factor = self.power(base, _order(part))
         return self.times(factor, change, change)
 
+    def _block(self, name: str, entry: Entry, fixed: bool = True) -> Form:
+        """An entry of a block that serves as a weight."""
+        node = self.problem.parse(name)
+        if not self.signs.of(node).positive:
+            raise InvalidProofError(f"{name} is not known to be positive")
+        return self.read(node, entry, fixed)
+
     def _jensen(self, fit: Fit, part: Part, entry: Entry, change: Form) -> Form:
         """With weights that are proportional to the anchor's entries."""
 
-        def block(name: str, indices: Entry, fixed: bool = True) -> Form:
-            node = self.problem.parse(name)
-            if not self.signs.of(node).positive:
-                raise InvalidProofError(f"{name} is not known to be positive")
-            return self.read(node, indices, fixed)
-
         def term(name: str, indices: Entry) -> Form:
-            inverse, d = self.power(block(name, indices), -_ONE), self.direction(name, indices)
-            ratio = self.times(block(name, indices, fixed=False), inverse)
+            inverse, d = (
+                self.power(self._block(name, indices), -_ONE),
+                self.direction(name, indices),
+            )
+            ratio = self.times(self._block(name, indices, fixed=False), inverse)
             return self.times(self.power(ratio, _order(part)), inverse, d, d)
 
         if part.shape == "square":
-            return self.times(self._absolute(change, block), self._absolute(change, term))
-        argument, size = self.read(fit.argument, entry, fixed=True), self._absolute(change, block)
+            return self.times(self._absolute(change, self._block), self._absolute(change, term))
+        argument, size = (
+            self.read(fit.argument, entry, fixed=True),
+            self._absolute(change, self._block),
+        )
         offset = self.expanded(add(argument, scaled(size, -1)))
         signless = self._absolute(change, self.direction) == change
         if part.shape != "power" or not (signless and self.is_nonnegative(offset)):
@@ -148,9 +192,7 @@ class Liftings(Reader):
     def by_rows(self, majorized: Majorized, derivative: Node, share: Fraction) -> Form:
         """Lemma 8. The linear monomials divide `share` among them, and the others the rest."""
         fit, entry = majorized.fit, self.fresh(majorized.fit.shape)
-        if any(part.shape != "square" for part in majorized.majorant):
-            raise InvalidProofError("the kernel by rows needs a majorant of squares")
-        weight = add(*(self._at(fit, part.weight, entry) for part in majorized.majorant))
+        weight = self._weight(majorized, entry)
         changes, terms = self.changes(fit, entry), []
         for size, norms in changes:
             own = share if len(norms) == 1 else 1 - share

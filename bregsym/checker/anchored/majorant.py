@@ -166,9 +166,15 @@ def check_tangent(fit: Fit, anchor: str) -> list[str]:
         value, move = piece.values[0], piece.x - piece.values[1]
         back = {piece.symbol: line.field.term(piece.symbol) - move / piece.x.partial(piece.symbol)}
         rise, derivative = value - substitute(value, back), piece.derivative(value)
-        if not nonnegative(line.signs, (derivative - substitute(derivative, back)) * move, piece):
-            excess = rise - substitute(derivative, back) * move
-            _require(line, excess, piece, "L h - f lies above its tangent at the anchor")
+        tangent, y = substitute(derivative, back), piece.values[1]
+        # A homogeneous formula is one in x / |y| alone.
+        sign = line.signs.sign(y, region, strict=True)
+        scales = [y * sign] if sign else []
+        goals = ((derivative - tangent) * move, rise - tangent * move)
+        if not any(nonnegative(line.signs, goal, piece, scales) for goal in goals):
+            if y and not scales:
+                raise SplitError(y)
+            raise UndecidedError("it is not shown that L h - f lies above its tangent")
 
     return on_pieces(scalar, [fit.loss, start], 0, test)
 

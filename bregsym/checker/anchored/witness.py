@@ -1,8 +1,11 @@
 """The rule "move": the Bregman distances from an anchor to a point, for given data."""
 
+from contextlib import suppress
+
 import numpy as np
 from flint import ctx
 
+from bregsym.checker.anchored.defined import defined_if
 from bregsym.checker.anchored.frozen import Frozen
 from bregsym.checker.claim import Claim, InvalidProofError, Proof
 from bregsym.checker.witness.defined import check_defined
@@ -91,9 +94,18 @@ def _allowed(problem: Problem, moves: dict[str, Jet]) -> dict[str, Jet]:
 
 
 def _check_defined(problem: Problem, anchor: Evaluation) -> None:
-    """For every anchor and every point, which range over the domain independently."""
+    """For every anchor and every point, which range over the domain independently.
+
+    Signs are tried first, since they follow the branches of `where`, and then intervals.
+    """
     frozen, variables = Frozen(problem, problem.variables), problem.to_dict()["variables"]
-    assert problem.kernel
+    assert problem.smooth and problem.kernel
+    with suppress(InvalidProofError):
+        needs = (*defined_if(problem, problem.smooth), *defined_if(problem, problem.kernel))
+        check_conditions(
+            anchor, [tree for text in needs for tree in problem.parse_conditions(text)]
+        )
+        return
     both = problem.replace(
         kernel=frozen.tree(problem.kernel),
         domain=[*problem.domain, *(frozen.tree(c, at=True) for c in problem.domain)],

@@ -20,8 +20,8 @@ from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.curvature import Composition
 from bregsym.model.fits import read_model
-from bregsym.model.majorants import Majorized, instantiate, on_entries
-from bregsym.model.spelling import ZERO
+from bregsym.model.majorants import Majorized, instantiate, on_entries, summands
+from bregsym.model.spelling import ZERO, added
 
 
 def check(claim: Claim, proof: Proof) -> list[str]:
@@ -131,12 +131,23 @@ class Move:
             raise InvalidProofError("the kernel is not seen to cover each term that it must")
 
     def _lifted(self, forms: Liftings, position: int, lifting: Proof) -> Form:
-        """A lifted kernel is convex, so any multiple of it from 1 up serves too."""
+        """The kernels of lemmas 4, 5 and 8 are convex, so a multiple from 1 up serves too."""
         require_keys(lifting, ["lemma", "multiple", "share"])
         majorized, name = self.majorized[position], lifting["lemma"]
-        if name == "exact":
-            self._define(majorized.fit.total)
-            return forms.hessian(majorized.fit.total)
+        if name in ("exact", "diagonal", "weighted diagonal"):
+            self._define(total := majorized.fit.total)
+            return (
+                forms.hessian(total)
+                if name == "exact"
+                else forms.separated(total, name != "diagonal")
+            )
+        if name == "composed":
+            fit, weights = majorized.fit, (part.weight for part in majorized.majorant)
+            derivative = f"({added(*weights)}) * {fit.variable}"
+            check_derivative(
+                fit, [{"summands": range(len(summands(fit))), "derivative": derivative}]
+            )
+            return forms.composed(majorized)
         if (multiple := self._number(lifting["multiple"])) < 1:
             raise InvalidProofError("a multiple must be at least 1")
         if name != "rows":

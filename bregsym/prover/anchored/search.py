@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from bregsym.checker.anchored.defined import defined_if
 from bregsym.checker.anchored.derived import check_lifting
 from bregsym.checker.anchored.written import Move, upper_side
 from bregsym.checker.claim import Claim, InvalidProofError, Proof
@@ -28,6 +29,15 @@ def search(question: Question, budget: Budget) -> Iterator[Finding]:
             yield from _derived(question, budget)
         except (InvalidProofError, InputError) as error:
             budget.notes.append(_NO_KERNEL.format(error))
+        return
+    try:
+        for node in question.problem.kernel.walk() if question.problem.kernel else ():
+            list(defined_if(question.problem, node) if node.op == "at" else ())
+    except InvalidProofError as error:
+        budget.notes.append(
+            f"The kernel must be defined at every anchor, but {error}. "
+            "Guard it by where(...), or divide by a max(...) that is positive."
+        )
         return
     for side in question.sides:
         yield from prove(Claim(question.problem, "holds", side, question.constant), lemmas)

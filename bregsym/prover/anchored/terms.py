@@ -7,6 +7,7 @@ from functools import cache, partial
 from itertools import islice, product
 from typing import Any, NamedTuple
 
+from bregsym.checker.anchored.derived import is_polynomial
 from bregsym.checker.anchored.indexed import Form, add, scaled
 from bregsym.checker.anchored.liftings import Liftings
 from bregsym.checker.claim import InvalidProofError
@@ -23,6 +24,7 @@ Move = dict[str, Any]
 DEFAULT_SHARE = Fraction(10, 11)
 """What the linear monomials of a product get. The quadratic term is then 1.1 times its least."""
 _COMBINATIONS = 300
+_UNSCALED = ("exact", "diagonal", "weighted diagonal", "composed")
 
 
 class _Option(NamedTuple):
@@ -55,7 +57,7 @@ class Terms:
     def moves(self, blocks: list[str]) -> Iterator[tuple[Fraction, Move]]:
         """Proofs for these blocks, each with the multiple of the constant that it needs."""
         centring = any(_is_move(node, blocks) for node in self.kernel.walk())
-        for centred in (True, False) if centring else (False,):
+        for centred in (centring, not centring):
             with suppress(InvalidProofError, InputError):
                 forms = Liftings(self.problem, blocks, centred)
                 offered = forms.hessian(Node("*", (self.constant or ONE, self.kernel)))
@@ -80,8 +82,8 @@ class Terms:
         fits = read_fits(self.problem)
         options = [list(self._options(forms, fit, level, len(fits) > 1)) for fit in fits]
         for choice in islice(product(*options), _COMBINATIONS):
-            exact = add(*(o.needed for o in choice if o.lifting["lemma"] == "exact"))
-            lifted = add(*(o.needed for o in choice if o.lifting["lemma"] != "exact"))
+            exact = add(*(o.needed for o in choice if o.lifting["lemma"] in _UNSCALED))
+            lifted = add(*(o.needed for o in choice if o.lifting["lemma"] not in _UNSCALED))
             # Where the sign of a weight is not plain to see, its terms must cancel exactly.
             spare = {r for r in _ratios(offered, lifted) if r > 1 and self.constant}
             for stretch in (1, *sorted(spare)):
@@ -110,16 +112,29 @@ class Terms:
     ) -> Iterator[tuple[list[Bound], dict[str, str], Callable[[], Form]]]:
         majorants = self.majorants(fit, level)
         yield majorants[0], {"lemma": "exact"}, partial(forms.hessian, fit.total)
+        if self._is_quadratic(fit):
+            for name, weighted in (("diagonal", False), ("weighted diagonal", True)):
+                yield majorants[0], {"lemma": name}, partial(forms.separated, fit.total, weighted)
         for bounds in majorants:
             majorized = Majorized(fit, read_majorant(fit, bounds))
             for name in ("gram", "jensen", "uniform"):
                 yield bounds, {"lemma": name}, partial(forms.lifted, majorized, name)
-            if forms.centred:
+            if not is_polynomial(fit.problem, fit.argument):
+                yield bounds, {"lemma": "composed"}, partial(forms.composed, majorized)
+            elif forms.centred:
                 bounds = with_derivatives(fit, bounds)
                 derivative = added(*(fit.scalar_problem.parse(b["derivative"]) for b in bounds))
                 for share in self._shares():
                     lifting = {"lemma": "rows", "share": str(share)}
                     yield bounds, lifting, partial(forms.by_rows, majorized, derivative, share)
+
+    def _is_quadratic(self, fit: Fit) -> bool:
+        """Whether the loss is. The second derivative of any other is long, and of no use here."""
+        (bounds,) = self.majorants(fit, 0)
+        parts = read_majorant(fit, bounds)
+        return all(
+            part.shape == "square" and fit.variable not in part.weight.names for part in parts
+        )
 
     def _shares(self) -> list[Fraction]:
         """If two linear monomials divide a share, each is weighted by 2 / share."""

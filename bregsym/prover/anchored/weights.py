@@ -40,7 +40,12 @@ def _factors(loss: Loss, bound: Bound, tree: Node) -> Iterator[str]:
     texts = (bound["parts"][0]["weight"], bound["centre"])
     weight, centre = (loss.read(loss.scalar.parse(text)) for text in texts)
     for distance in (0, 1):
-        top, bottom = (u.subs(loss.variable, centre + distance) for u in (weight, loss.read(tree)))
+        try:
+            top, bottom = (
+                u.subs(loss.variable, centre + distance) for u in (weight, loss.read(tree))
+            )
+        except (TypeError, ValueError):  # SymPy cannot compare a pole with a number.
+            continue
         ratio = sympy.factor(sympy.cancel((top / bottom).rewrite(sympy.exp)))
         if ratio != 0 and not ratio.has(sympy.nan, sympy.zoo, sympy.Piecewise, sympy.exp, sympy.E):
             yield to_formula(ratio)

@@ -8,6 +8,11 @@ from bregsym.reports.proofs.majorants import explain_majorants
 
 _LIFTINGS = {
     "exact": r"is kept as it is",
+    "diagonal": r"has its second derivative bounded by $2 |v_j v_k| \le v_j^2 + v_k^2$",
+    "weighted diagonal": (
+        r"has its second derivative bounded by $2 |v_j v_k| \le v_j^2 y_k / y_j + v_k^2 y_j / y_k$"
+    ),
+    "composed": r"has $\ell'(m) = w \, m$, so it lies below $\sum_e w_e m_e^2 / 2$ plus a constant",
     "gram": r"is bounded by $\sum_e w_e \psi(d_e)$ itself",
     "jensen": (
         r"is separated by Jensen's inequality: $d_e = \sum_k z_{ek} t_k$ is a mean of multiples of "

@@ -64,7 +64,27 @@ WRITTEN = {
     "coordinates": linear(
         "sum(log(1 + exp(A @ x)))", "sum(colnorms(A)**2 * x**2) / 8", update="entries"
     ),
+    "a quadratic form": linear(
+        "x @ Q @ x / 2 - b @ x",
+        "sum(at(Q @ x / x) * x**2) / 2",
+        ["x > 0"],
+        {"Q": "nonnegative symmetric matrix", "b": "vector"},
+    ),
+    "gershgorin": linear(f"norm({R})**2", "sum(at(abs(A.T @ A) @ x / x) * x**2)", ["x > 0"]),
+    "group norms": factors(
+        f"sum(sqrt(rownorms({E})**2 + 1))",
+        "sum(at(1 / sqrt(rownorms(A - U @ Z)**2 + 1)) * rownorms(U @ Z)**2) / 2",
+        "blocks",
+    ),
+    "rows by blocks": factors(
+        f"norm({E})**2",
+        "at(observed(A) @ colnorms(Z)**2) @ rownorms(U)**2"
+        "+ at(rownorms(U)**2 @ observed(A)) @ colnorms(Z)**2",
+        "blocks",
+        "incomplete matrix",
+    ),
     "recentred": scalar("x**4", "at(7 * x**2) * x**2 + 5 * (x - at(x))**4"),
+    "sextic": scalar("x**6", "at(50 * x**4) * x**2 + 50 * (x - at(x))**6"),
     "separable": linear("sum(x**4)", "sum(at(7 * x**2) * x**2 + 5 * (x - at(x))**4)", data={}),
     "cauchy": scalar("log(1 + x**2)", "x**2 / at(1 + x**2)"),
     "lee-seung for squares": positive(

@@ -96,6 +96,7 @@ NEAR_MISSES = {
     "a lighter weight": WRITTEN["huber"].replace(
         kernel="sum(at(d**2 / max(d, abs(b - A @ x))**2) * (A @ x)**2) / 2"
     ),
+    "a guarded weight": WRITTEN["jaakkola-jordan"].replace(smooth="sum(softplus(1.1 * A @ x))"),
     "a weight that moves": scalar("log(1 + x**2)", "x**2 / (1 + x**2) + at(0)"),
     "a kink": scalar("abs(x) + x**2", "at(1 + x**2) * x**2"),
     "a pole at some anchor": scalar("x**2", "at(1 + 1 / x**2) * x**2"),
@@ -109,7 +110,7 @@ def test_a_near_miss_is_not_proved(name):
     assert proof_of(NEAR_MISSES[name]) is None
 
 
-@pytest.mark.parametrize("name", ["another order", "a block of entries", "a lighter weight"])
+@pytest.mark.parametrize("name", ["another order", "a block of entries", "a guarded weight"])
 def test_a_near_miss_is_refuted_at_an_exact_anchor_and_point(name):
     problem = NEAR_MISSES[name]
     found = proof_of(problem, provers=[witness])
@@ -198,3 +199,10 @@ def test_the_proof_by_each_lemma_compiles(tmp_path):
     (tmp_path / "p.tex").write_text(whole)
     command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "p.tex"]
     assert subprocess.run(command, cwd=tmp_path, check=False, timeout=120).returncode == 0
+
+
+def test_a_weight_with_a_pole_is_named():
+    problem = WRITTEN["huber"].replace(kernel="sum(at(min(1, d / abs(A @ x - b))) * (A @ x)**2)")
+    budget = Budget(300)
+    assert not list(search.search(Question(problem, ("upper",), problem.parse("1")), budget))
+    assert "A @ x - b != 0 is not seen" in budget.notes[0]
