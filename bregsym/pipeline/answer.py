@@ -9,7 +9,8 @@ from bregsym.language.problem import Problem
 
 _NO_KERNEL = (
     "No kernel was found.",
-    "Write one out, with `unknowns` for its weights if need be.",
+    "Write one out, with `unknowns` for its weights if need be. For an entrywise loss of a "
+    "product, try --kernel anchored --update entries.",
 )
 _NO_JOINT_KERNEL = (
     "No kernel was found for joint steps.",

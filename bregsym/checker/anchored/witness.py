@@ -35,6 +35,7 @@ class Segment:
         anchor = {name: Jet(u.value) for name, u in values.items()}
         point = {name: Jet(u.value + u.first) if u.moves else u for name, u in values.items()}
         self.anchor = Evaluation(numbers, anchor, observed)
+        self.anchor.anchor = self.anchor  # An at(...) may stand inside another.
         self.along = Evaluation(numbers, values, observed, self.anchor)
         self.point = Evaluation(numbers, point, observed, self.anchor)
 
@@ -82,13 +83,9 @@ def measure(claim: Claim, proof: Proof) -> Curvatures:
 
 def _allowed(problem: Problem, moves: dict[str, Jet]) -> dict[str, Jet]:
     """Raises unless the update allows this move. A block that stays is a constant."""
-    counts = {name: np.count_nonzero(each(Series.sign, u.first, int)) for name, u in moves.items()}
-    moved = {
-        "joint": 1,
-        "blocks": np.count_nonzero([*counts.values()]),
-        "entries": sum(counts.values()),
-    }
-    if moved[problem.update] > 1:
+    counts = {n: int(np.count_nonzero(each(Series.sign, u.first, int))) for n, u in moves.items()}
+    blocks, entries = sum(map(bool, counts.values())), sum(counts.values())
+    if {"joint": 1, "blocks": blocks, "entries": entries}[problem.update] > 1:
         raise InvalidProofError(f'the update "{problem.update}" does not move so much at once')
     return {name: u if counts[name] else Jet(u.value) for name, u in moves.items()}
 

@@ -86,7 +86,7 @@ class Terms:
             lifted = add(*(o.needed for o in choice if o.lifting["lemma"] not in _UNSCALED))
             # Where the sign of a weight is not plain to see, its terms must cancel exactly.
             spare = {r for r in _ratios(offered, lifted) if r > 1 and self.constant}
-            for stretch in (1, *sorted(spare)):
+            for stretch in (Fraction(1), *sorted(spare)):
                 multiple = self._least(forms, offered, add(exact, scaled(lifted, stretch)))
                 if multiple is not None:
                     liftings = [{**o.lifting, "multiple": str(stretch)} for o in choice]

@@ -81,7 +81,7 @@ class Landscape:
         return np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf)
 
     def proof(
-        self, sample: Array, powers: tuple[int, int] = (0, 0), end: str = "point"
+        self, sample: Array, powers: tuple[int, ...] = (0, 0), end: str = "point"
     ) -> dict[str, Any]:
         """The anchor's free entries and the point's are multiplied by these powers of t."""
         ends = [[rational(v) for v in x[: self.layout.moving]] for x in self.split(sample)]
@@ -122,7 +122,7 @@ def landscapes(claim: Claim) -> Iterator[Landscape]:
     """Each size with each move that the update allows. Two entries of a block stand for all."""
     for layout in layouts(claim.problem):
         blocks = [tuple(range(layout.length)[block.place]) for block in layout.variables]
-        moves = {
+        moves: dict[str, list[tuple[int, ...]]] = {
             "joint": [sum(blocks, ())],
             "blocks": blocks,
             "entries": [(entry,) for block in blocks for entry in block[:2]],
@@ -135,7 +135,7 @@ def plain_move(claim: Claim) -> dict[str, Any] | None:
     """A move in small numbers along which the bound is close, for a plot."""
     # With one entry, a bound is often met with equality, and there is nothing to see.
     for land in sorted(landscapes(claim), key=lambda land: abs(land.layout.moving - 4)):
-        columns = np.round(land.starts(np.random.default_rng(0)), 1)
+        columns: Array = np.round(land.starts(np.random.default_rng(0)), 1)
         anchor, point = land.split(columns)
         plain = ((abs(columns) <= 3) & (columns != 0)).all(axis=0) & (anchor != point).any(axis=0)
         for samples in (columns[:, plain], columns[:, (anchor != point).any(axis=0)]):
