@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -215,12 +216,22 @@ class Problem:
                 raise source.error(node.span, "this is a variable, and only data may appear here.")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Problem) and repr(self) == repr(other)
+        return isinstance(other, Problem) and self._spelling == other._spelling
 
     def __hash__(self) -> int:
-        return hash(repr(self))
+        return hash(self._spelling)
+
+    def __copy__(self) -> "Problem":
+        """A copy may be changed before it is used, so it forgets the spelling."""
+        twin = object.__new__(Problem)
+        vars(twin).update({k: v for k, v in vars(self).items() if k != "_spelling"})
+        return twin
 
     def __repr__(self) -> str:
+        return self._spelling
+
+    @cached_property
+    def _spelling(self) -> str:
         return f"Problem({', '.join(f'{key}={value!r}' for key, value in self.to_dict().items())})"
 
     def _repr_latex_(self) -> str:

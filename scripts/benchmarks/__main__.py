@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from bregsym.errors import InputError
 from bregsym.files import write_atomically
-from scripts.benchmarks import dense, fused, page, poisson, scale, startup
+from scripts.benchmarks import choice, dense, fused, losses, page, poisson, scale, startup
 from scripts.benchmarks.completion import against_als, against_lbfgs, centred, million, plain
 from scripts.benchmarks.figures import Bench, Figure
 
@@ -21,13 +21,24 @@ PAGE = Path(__file__).parents[2] / "docs" / "benchmarks.md"
 
 
 class Row(NamedTuple):
-    """`data` is the option that names its data, if it does not make its own."""
+    """`data` lists the options that name its data, if it does not make its own."""
 
     run: Callable[[Bench], Iterable[Figure]]
-    data: str | None = None
+    data: str = ""
 
 
 ROWS = {
+    "kl-genes": Row(partial(losses.divergence, "KL", dense.genes, 5, 5, long=1000), "genes"),
+    "kl-ratings": Row(
+        partial(losses.divergence, "KL", losses.ratings, 10, 15, long=300), "ratings"
+    ),
+    "kl-1m": Row(partial(losses.divergence, "KL", losses.million, 20, 15, long=100)),
+    "is-genes": Row(
+        partial(losses.divergence, "Itakura-Saito", dense.genes, 5, 20, long=1500), "genes"
+    ),
+    "logistic": Row(partial(against_lbfgs, losses.logistic, long=300, goals=(None, 10)), "ratings"),
+    "huber": Row(partial(against_lbfgs, losses.huber, long=300, goals=(None, 10)), "ratings"),
+    "steps": Row(losses.steps, "ratings"),
     "als": Row(partial(against_als, plain, long=400), "ratings"),
     "als-centred": Row(partial(against_als, centred, long=150), "ratings"),
     "als-1m": Row(partial(against_als, million, long=40)),
@@ -40,6 +51,7 @@ ROWS = {
     "nmf-digits": Row(partial(dense.nonnegative, dense.digits, 10, long=500)),
     "nmf-genes": Row(partial(dense.nonnegative, dense.genes, 5, long=500), "genes"),
     "nmf-large": Row(partial(dense.nonnegative, partial(dense.planted, 2000, 30), 30, long=120)),
+    "auto": Row(choice.default_method, "ratings genes"),
     "poisson": Row(poisson.iterations),
     "fused": Row(fused.observed, "ratings"),
     "l1-step": Row(fused.l1_step),
@@ -100,9 +112,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def _check_data(bench: Bench, names: list[str]) -> None:
     """Refuses missing or unreadable data now, rather than minutes into the run."""
-    for option in sorted({data for name in names if (data := ROWS[name].data)}):
+    for option in sorted({data for name in names for data in ROWS[name].data.split()}):
         if getattr(bench, option) is None:
-            needy = ", ".join(name for name in names if ROWS[name].data == option)
+            needy = ", ".join(name for name in names if option in ROWS[name].data.split())
             raise InputError(f"give --{option}, or leave out {needy}.")
         bench.read(option)
 

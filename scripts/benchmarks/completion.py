@@ -18,27 +18,39 @@ from scripts.benchmarks.race import Blocks, Call, Peer, Work, race
 
 BLOCK = 2048
 
+Loss = Callable[[Array, Array], float]
+"""Given the model and the data, it returns their loss, and leaves its derivative in the model."""
+
+
+def _squares(model: Array, ratings: Array) -> float:
+    model -= ratings
+    return float(model @ model) / 2
+
 
 class Residual:
-    """U V' - A on the observed entries, in NumPy and SciPy, with the indices made once.
+    """A loss of U V' on the observed entries, in NumPy and SciPy, with the indices made once.
 
     It takes `block` entries at a time, so that the gathered rows can stay in the cache.
     """
 
-    def __init__(self, ratings: sparse.csr_array, block: int = BLOCK) -> None:
-        self.ratings, self.block = ratings, block
+    def __init__(
+        self, ratings: sparse.csr_array, block: int = BLOCK, loss: Loss = _squares
+    ) -> None:
+        self.ratings, self.block, self.loss = ratings, block, loss
         self.rows, self.columns = (index.astype(np.intp) for index in ratings.tocoo().coords)
         self.matrix = ratings.copy()
         self.transpose = self.matrix.T  # It shares the entries.
 
-    def value(self, U: Array, V: Array) -> float:
+    def sample(self, U: Array, V: Array) -> Array:
         entries = self.matrix.data
         for start in range(0, len(entries), self.block):
             part = slice(start, start + self.block)
             pairs = U.take(self.rows[part], axis=0), V.take(self.columns[part], axis=0)
             np.einsum("ij,ij->i", *pairs, out=entries[part])
-        entries -= self.ratings.data
-        return float(entries @ entries) / 2
+        return entries
+
+    def value(self, U: Array, V: Array) -> float:
+        return self.loss(self.sample(U, V), self.ratings.data)
 
     def gradient(self, U: Array, V: Array) -> tuple[float, Array, Array]:
         return self.value(U, V), self.matrix @ V, self.transpose @ U
@@ -49,12 +61,12 @@ def plain(bench: Bench, depth: int = 2) -> Work:
 
 
 def centred(bench: Bench, depth: int = 2) -> Work:
-    return _work("centred ratings", _centre(bench.read("ratings")), 10, 10.0, depth)
+    return _work("centred ratings", centre(bench.read("ratings")), 10, 10.0, depth)
 
 
 def million(bench: Bench) -> Work:
     ratings = synthetic.ratings(*synthetic.SIZES["100k" if bench.quick else "1m"])
-    return _work("centred synthetic ratings", _centre(ratings), 10, 10.0, 2)
+    return _work("centred synthetic ratings", centre(ratings), 10, 10.0, 2)
 
 
 def against_als(make: Callable[[Bench], Work], bench: Bench, long: int) -> Iterator[Figure]:
@@ -62,33 +74,42 @@ def against_als(make: Callable[[Bench], Work], bench: Bench, long: int) -> Itera
     return race(bench, work, als.peer(work, long))
 
 
-def against_lbfgs(make: Callable[[Bench], Work], bench: Bench, long: int) -> Iterator[Figure]:
+def against_lbfgs(
+    make: Callable[[Bench], Work],
+    bench: Bench,
+    long: int,
+    goals: tuple[float | None, float] = (5, 5),
+) -> Iterator[Figure]:
     work = make(bench)
-    solve = partial(_lbfgs, Residual(work.data["A"]), work.data["lam"])
+    solve = partial(_lbfgs, work.residual, work.data["lam"])
     settings = {f"memory {memory}": partial(solve, memory) for memory in (5, 3, 10, 20)}
     name = f"SciPy {version('scipy')} L-BFGS-B"
-    return race(bench, work, Peer(name, settings, long, goals=(5, 5), threaded=False))
+    return race(bench, work, Peer(name, settings, long, goals, threaded=False))
 
 
-def _centre(ratings: sparse.csr_array) -> sparse.csr_array:
+def centre(ratings: sparse.csr_array) -> sparse.csr_array:
     ratings.data = ratings.data - ratings.data.mean()
     return ratings
 
 
 def _work(name: str, ratings: sparse.csr_array, rank: int, weight: float, depth: int) -> Work:
-    residual = Residual(ratings)
-
-    def objective(blocks: Blocks) -> float:
-        loss = residual.value(reduce(np.matmul, blocks[:-1]), np.ascontiguousarray(blocks[-1].T))
-        return loss + weight / 2 * sum(float(np.sum(block**2)) for block in blocks)
-
     problem, deep = (
         (f"deep-completion-{depth}", f", depth {depth}") if depth > 2 else ("completion", "")
     )
     title = f"{ratings.nnz:,} {name}{deep}, rank {rank}, weight {weight:g}"
-    return Work(
-        title, bregsym.Problem.load(problem), {"A": ratings, "lam": weight}, rank, objective
+    return ridge_work(
+        title, bregsym.Problem.load(problem), Residual(ratings), rank, {"lam": weight}
     )
+
+
+def ridge_work(
+    title: str, problem: bregsym.Problem, residual: Residual, rank: int, weights: dict[str, float]
+) -> Work:
+    def objective(blocks: Blocks) -> float:
+        loss = residual.value(reduce(np.matmul, blocks[:-1]), np.ascontiguousarray(blocks[-1].T))
+        return loss + weights["lam"] / 2 * sum(float(np.sum(block**2)) for block in blocks)
+
+    return Work(title, problem, {"A": residual.ratings, **weights}, rank, objective, residual)
 
 
 def _lbfgs(residual: Residual, weight: float, memory: int, call: Call) -> Blocks:
@@ -105,11 +126,11 @@ def _lbfgs(residual: Residual, weight: float, memory: int, call: Call) -> Blocks
         *layers, V = split(point)
         products = list(accumulate(layers, np.matmul))
         value, back, dV = residual.gradient(products[-1], V)
-        slopes = [dV]
+        gradients = [dV]
         for before, layer in zip(products[-2::-1], layers[:0:-1], strict=True):
-            slopes.append(before.T @ back)
+            gradients.append(before.T @ back)
             back = back @ layer.T
-        gradient = np.concatenate([back, *reversed(slopes)], axis=None)
+        gradient = np.concatenate([back, *reversed(gradients)], axis=None)
         gradient += weight * point
         return value + weight / 2 * float(point @ point), gradient
 

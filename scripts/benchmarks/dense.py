@@ -18,7 +18,6 @@ from scripts.benchmarks.race import Blocks, Call, Peer, Work, race
 
 Source = Callable[[Bench], tuple[str, Array]]
 _STEPS = ((0.8, 1), (0, 1.9), (0.5, 1), (0.5, 1.4), (0.65, 1), (0.9, 1), (0, 1))
-_BREGMAN = ("bpg-lbfgs", "bpg-inertial")
 
 
 def digits(bench: Bench) -> tuple[str, Array]:
@@ -39,16 +38,16 @@ def planted(size: int, rank: int, bench: Bench) -> tuple[str, Array]:
 
 def nonnegative(source: Source, rank: int, bench: Bench, long: int) -> Iterator[Figure]:
     name, A = source(bench)
-    title = f"NMF of {_named(name, A)}, rank {rank}"
+    title = f"NMF of {named(name, A)}, rank {rank}"
     work = Work(title, bregsym.Problem.load("nmf"), {"A": A}, rank, _objective(A, 0.0))
-    settings = {"coordinate descent": partial(_coordinate_descent, work)}
-    peer = Peer(f"scikit-learn {version('scikit-learn')}", settings, long, goals=(1, 1))
-    return race(bench, work, peer, _BREGMAN)
+    settings = {"coordinate descent": partial(scikit_learn, work, solver="cd")}
+    peer = Peer(f"scikit-learn {version('scikit-learn')}", settings, long, goals=(5, 5))
+    return race(bench, work, peer)
 
 
 def lasso(source: Source, rank: int, weight: float, bench: Bench, long: int) -> Iterator[Figure]:
     name, A = source(bench)
-    title = f"l1 factorization of {_named(name, A)}, rank {rank}, weight {weight:g}"
+    title = f"l1 factorization of {named(name, A)}, rank {rank}, weight {weight:g}"
     problem = bregsym.Problem.load("mf").replace(
         regularizer="lam * (sum(abs(U)) + sum(abs(Z)))", data={"A": "matrix", "lam": "positive"}
     )
@@ -63,7 +62,7 @@ def lasso(source: Source, rank: int, weight: float, bench: Bench, long: int) -> 
     return race(bench, work, peer)
 
 
-def _named(name: str, A: Array) -> str:
+def named(name: str, A: Array) -> str:
     return f"{name}, {A.shape[0]:,} x {A.shape[1]:,}"
 
 
@@ -78,12 +77,12 @@ def _objective(A: Array, weight: float) -> Callable[[Blocks], float]:
     return objective
 
 
-def _coordinate_descent(work: Work, call: Call) -> Blocks:
+def scikit_learn(work: Work, call: Call, **method: str) -> Blocks:
     """It keeps nothing but the blocks between iterations, so it is watched one call at a time."""
 
     def fit(blocks: Blocks, iterations: int) -> Blocks:
         U, Z = (block.copy() for block in blocks)
-        settings = {"init": "custom", "solver": "cd", "tol": 0, "max_iter": iterations}
+        settings = {"init": "custom", "tol": 0, "max_iter": iterations, **method}
         return non_negative_factorization(work.data["A"], U, Z, work.rank, **settings)[:2]
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

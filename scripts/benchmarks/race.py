@@ -28,13 +28,17 @@ Blocks = Sequence[Array]
 
 @dataclass(frozen=True)
 class Work:
-    """`objective` is written apart from bregsym, and judges every solver's blocks."""
+    """`objective` is written apart from bregsym, and judges every solver's blocks.
+
+    `residual` gives a peer the loss's gradient, if the work is a completion.
+    """
 
     title: str
     problem: bregsym.Problem
     data: Mapping[str, Any]
     rank: int
     objective: Callable[[Blocks], float]
+    residual: Any = None
 
 
 class Watch:
@@ -89,10 +93,9 @@ class Peer:
     threaded: bool = True
 
 
-def race(bench: Bench, work: Work, peer: Peer, others: Sequence[str] = ()) -> Iterator[Figure]:
-    """`auto` against the peer's fastest setting for each seed, and the best of `others` too."""
+def race(bench: Bench, work: Work, peer: Peer) -> Iterator[Figure]:
+    """`auto` against the peer's fastest setting for each seed."""
     counts = sorted({1, CORES}) if peer.threaded and not bench.quick else [1]
-    entrants = [*(("auto", count) for count in counts), *((method, 1) for method in others)]
     settings = dict(peer.settings)
     heats = [_Heat(bench, work, seed) for seed in bench.seeds]
     with threadpool_limits(1), np.errstate(all="ignore"):
@@ -100,8 +103,8 @@ def race(bench: Bench, work: Work, peer: Peer, others: Sequence[str] = ()) -> It
             heat.run_peer(settings, peer.long, counts)
             kept = (next(iter(settings)), *heats[0].winners)
             settings = {name: settings[name] for name in kept}
-            for method, threads in entrants:
-                heat.run_ours(method, threads)
+            for threads in counts:
+                heat.run_ours("auto", threads)
 
     def middle(who: str, threads: int, level: int) -> float:
         return median(heat.seconds[who, threads][level] for heat in heats)
@@ -113,9 +116,6 @@ def race(bench: Bench, work: Work, peer: Peer, others: Sequence[str] = ()) -> It
             theirs = min(middle("peer", count, level) for count in (1, threads))
             times = middle("auto", threads, level), theirs
             yield speedup("one" if threads == 1 else "all", measure, *times, rival, goal)
-        if others:
-            seconds, best = min((middle(method, 1, level), method) for method in others)
-            yield speedup("one", f"{measure}, `{best}`", seconds, middle("peer", 1, level), rival)
 
 
 class _Heat:
