@@ -21,6 +21,8 @@ class _Definition:
     import_line: str
     source: str = ""
     uses: frozenset[str] = frozenset()
+    later: frozenset[str] = frozenset()
+    """What only a class's methods use. It may follow the class, and so refer to it."""
 
 
 def runtime_names() -> frozenset[str]:
@@ -53,7 +55,7 @@ def standalone(source: str) -> str:
             joins.append(f"class {node.name}({node.name}, {bases}):\n    pass")
             lines[node.lineno - 1], node.bases = f"class {node.name}:", []
     early = _needed(wanted & set().union(*map(_used_when_defined, body)))
-    needed = _needed(wanted, {name for node in body for name in _defined(node)})
+    needed = _needed(wanted)
     copies = [d.source for d in needed if d.source and d not in early]
     head = [
         "\n".join(lines[1 : heads[0].lineno - 1]).strip(),
@@ -65,17 +67,18 @@ def standalone(source: str) -> str:
     return sealed("\n\n\n".join(["\n\n".join(head), banner, *copies, *joins]) + "\n")
 
 
-def _needed(names: Iterable[str], own: Iterable[str] = ()) -> list[_Definition]:
+def _needed(names: Iterable[str]) -> list[_Definition]:
     """The definitions of `names` and of all that they use, each after those that it uses."""
-    definitions, seen = _definitions(), set(own)
+    definitions, seen = _definitions(), set[str]()
     needed: list[_Definition] = []
 
     def visit(names: Iterable[str]) -> None:
         for name in sorted(definitions.keys() & names):
             if name not in seen:
                 seen.add(name)
-                visit(definitions[name].uses)
+                visit(definitions[name].uses - definitions[name].later)
                 needed.append(definitions[name])
+                visit(definitions[name].later)
 
     visit(names)
     return list({d.source or d.import_line: d for d in needed}.values())
@@ -120,8 +123,10 @@ def _used_when_defined(node: ast.stmt) -> frozenset[str]:
     if isinstance(node, ast.ClassDef):
         inner = map(_used_when_defined, node.body)
         return frozenset().union(*map(_used, node.decorator_list), *inner)
-    parts = [*node.decorator_list, node.args] if isinstance(node, ast.FunctionDef) else [node]
-    return frozenset().union(*map(_used, parts))
+    if isinstance(node, ast.FunctionDef):
+        parts = filter(None, [*node.decorator_list, node.args, node.returns])
+        return frozenset().union(*map(_used, parts))
+    return _used(node)
 
 
 def _defined(statement: ast.stmt) -> list[str]:
@@ -163,7 +168,12 @@ def _read(statement: ast.stmt, lines: list[str], module: str) -> dict[str, _Defi
     while first > 1 and lines[first - 2].startswith("#"):
         first -= 1
     source = "\n".join(lines[first - 1 : statement.end_lineno])
+    later = frozenset[str]()
+    if isinstance(statement, ast.ClassDef):
+        later = _used(statement).difference(
+            _used_when_defined(statement), *map(_used, statement.bases)
+        )
     return {
-        name: _Definition(f"from {module} import {name}", source, _used(statement))
+        name: _Definition(f"from {module} import {name}", source, _used(statement), later)
         for name in _defined(statement)
     }

@@ -4,7 +4,7 @@ import json
 import textwrap
 from typing import Any
 
-from bregsym.codegen.linker import WIDTH, imports, standalone
+from bregsym.codegen.linker import WIDTH, imports
 from bregsym.codegen.seal import sealed
 from bregsym.codegen.section import Section
 from bregsym.language.problem import Problem
@@ -29,8 +29,7 @@ def assemble(problem: Problem, geometry: Section, others: list[Section]) -> str:
         imports(code),
         "\n".join(assignment(name, value) for name, value in constants.items()),
     ]
-    source = sealed("\n\n".join(head) + f"\n\n\n{code}\n")
-    return standalone(source) if "\ndef piece_at(" in code else source  # It redefines a routine.
+    return sealed("\n\n".join(head) + f"\n\n\n{code}\n")
 
 
 def assignment(name: str, value: Any) -> str:

@@ -1,12 +1,13 @@
-"""Tests a new module's step on small inputs, against a search that shares no code with it.
+"""Tests a new module on small inputs, against references that share no code with it.
 
-The search evaluates the problem's own trees with NumPy. It can only find a better point, never
-prove that there is none, so it raises no false alarm.
+Both references evaluate the problem's own trees with NumPy. The gradient is held against
+differences of those values. The step is held against a random search, which can only find a better
+point, and so raises no false alarm.
 """
 
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
 
@@ -14,9 +15,10 @@ import numpy as np
 
 from bregsym.errors import RunError
 from bregsym.language.declarations import Declaration
+from bregsym.language.fold import formula
 from bregsym.language.numeric import evaluate, holds
 from bregsym.language.problem import Problem
-from bregsym.language.tree import Node
+from bregsym.language.tree import Node, entrywise
 from bregsym.solvers.contract import Array
 from bregsym.solvers.inputs.checks import read_data
 from bregsym.solvers.inputs.sizes import Layout
@@ -28,16 +30,65 @@ _LENGTHS = (2,) * 10 + (2, 2, 5, 30) * 8  # Of every dimension, in one attempt a
 
 
 def check_module(module: ModuleType, problem: Problem) -> None:
-    """Raises RunError if a step is infeasible, reports wrong values, or can be bettered.
+    """Raises RunError if the gradient is wrong, or a step is infeasible or can be bettered.
 
-    Warns if no input that it draws has a step, since the user's own may still have one.
+    Warns if no input that it draws can be tested, since the user's own may still be valid.
     """
-    problem = euclidean(problem) if problem.anchored else problem
+    if problem.smooth and not _check_gradient(module, problem, problem.smooth):
+        message = "the module's gradient is untested, as f is defined at no trial input."
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    _check_step(module, euclidean(problem) if problem.anchored else problem)
+
+
+def _check_gradient(module: ModuleType, problem: Problem, smooth: Node) -> bool:
+    """Whether f was defined at some trial input. Entries take both signs where they may."""
+    rng, tested = np.random.default_rng(0), 0
+    dimensions = dict.fromkeys(d for shape in problem.shapes.values() for d in shape)
+    sizes = {dimension: 3 + k % 4 for k, dimension in enumerate(dimensions)}
+    layout = Layout(problem, sizes)
+    for attempt in range(80):
+        spread, drawn = max(attempt - 10, 0) / 30, {}
+        for name, kind in problem.data.items():
+            shape = tuple(sizes[dimension] for dimension in problem.shapes[name])
+            drawn[name] = _draw(kind, shape, spread, rng, signed=attempt % 4 == 0)
+        signs = rng.choice([-1, 1], layout.size) if attempt % 2 == 0 else (-1) ** (attempt % 8 == 7)
+        point = signs * rng.uniform(0.3, 1.2, layout.size) * 10 ** rng.uniform(-spread, 0)
+        values = {**drawn, **layout.blocks(point)}
+        if not all(holds(c, values) for c in (*problem.assume, *problem.domain)):
+            continue
+        if not np.isfinite(value := evaluate(smooth, values)):
+            continue
+        data, gradient = read_data(problem, drawn, problem.data, np.float64), np.empty(layout.size)
+        objective = module.Objective(data, sizes, np.float64)
+        reported = objective.gradient(point, gradient), objective.value(point)
+        if not all(_close(own, value, 1e-4) for own in reported):
+            raise _fault(f"its objective has the wrong value, at {point.tolist()}")
+        for name in problem.variables:
+            direction = np.zeros(layout.size)
+            block = layout.blocks(direction)[name]
+            block[...] = rng.standard_normal(block.shape)
+            direction *= point
+            moved = [point + step * direction for step in (-2e-5, -1e-5, 1e-5, 2e-5)]
+            near = [evaluate(smooth, {**drawn, **layout.blocks(x)}) for x in moved]
+            # The differences on the four short steps spread as far as any of them can be off.
+            rates = np.diff([*near[:2], value, *near[2:]]) / 1e-5
+            error = 2 * np.ptp(rates) + 1e-8 * (1 + abs(value)) + 1e-4 * abs(rates.mean())
+            if np.isfinite(error) and not abs(gradient @ direction - rates.mean()) <= error:
+                raise _fault(f"its gradient in {name} is wrong, at {point.tolist()}")
+        if (tested := tested + 1) == 3:
+            break
+    return tested > 0
+
+
+def _check_step(module: ModuleType, problem: Problem) -> None:
     rng, reason = np.random.default_rng(0), "no data that were drawn meet the assumptions."
     for attempt, length in enumerate(_LENGTHS):
         sizes = {dimension: length for shape in problem.shapes.values() for dimension in shape}
         layout, spread = Layout(problem, sizes), max(attempt - 10, 0) / 10
-        drawn = {name: _draw(problem.data[name], length, spread, rng) for name in problem.data}
+        drawn = {
+            name: _draw(kind, (length,) * kind.ndim, spread, rng)
+            for name, kind in problem.data.items()
+        }
         if not all(holds(condition, drawn) for condition in problem.assume):
             continue
         data, tested = read_data(problem, drawn, module.STEP_DATA, np.float64), False
@@ -53,18 +104,39 @@ def check_module(module: ModuleType, problem: Problem) -> None:
         if tested:
             return
     message = f"the module is untested, as no trial input has a step. In the last, {reason}"
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
+    warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
-def _draw(kind: Declaration, length: int, spread: float, rng: np.random.Generator) -> Any:
+def _draw(
+    kind: Declaration,
+    shape: tuple[int, ...],
+    spread: float,
+    rng: np.random.Generator,
+    signed: bool = False,
+) -> Any:
     """Data near 1, or up to `spread` powers of ten away from it."""
     if kind.count:
-        return float(rng.integers(1, length + 1))
+        return float(rng.integers(1, 3))
     scale = 10 ** rng.uniform(-spread, spread) if spread else 1.0
+    signs = rng.choice([-1, 1], shape) if signed and not kind.nonnegative else 1
     if kind.ndim == 0:
-        return scale * float(rng.choice([0.3, 0.7, 1.5, 4.0]))
-    values = scale * rng.uniform(0.5, 1.5, (length,) * kind.ndim)
-    return values @ values.T if kind.symmetric else values
+        return float(signs * scale * rng.choice([0.3, 0.7, 1.5, 4.0]))
+    values = signs * scale * rng.uniform(0.5, 1.5, shape)
+    values = values @ values.T if kind.symmetric else values
+    if kind.incomplete:  # The pattern is symmetric, and leaves no row or column empty.
+        values[np.indices(shape).sum(0) % 3 == 1] = np.nan
+    return values
+
+
+def _with_rounded_equations(node: Node) -> Node:
+    """The tree in which `a == b` also holds where the sides differ by rounding."""
+    args = tuple(map(_with_rounded_equations, node.args))
+    if node.op != "where" or args[0].op not in ("==", "!="):
+        return replace(node, args=args)
+    branches = args[1:] if args[0].op == "==" else args[:0:-1]
+    size = formula("1e-13 * (abs(x) + abs(y))", *args[0].args)
+    test = entrywise("<=", formula("abs(x - y)", *args[0].args), size)
+    return replace(node, args=(test, *branches))
 
 
 @dataclass
@@ -110,9 +182,9 @@ class _Trial:
         margin = 1e-6 * (1 + abs(penalty) + abs(own) + abs(kernel) / self.tau)
         # Rounding may put a point on either side of a jump in the penalty.
         nearby = [point * (1 + shift) for shift in (0.0, -1e-12, 1e-12)]
-        if not any(
-            abs(self.value(self.problem.regularizer, x) - penalty) <= margin for x in nearby
-        ):
+        written = self.problem.regularizer
+        readings = written, written and _with_rounded_equations(written)
+        if not any(abs(self.value(r, x) - penalty) <= margin for r in readings for x in nearby):
             raise self.fault("its regularizer has the wrong value")
         trees = (self.problem.kernel, self.problem.regularizer, *self.problem.constraints)
         budget = max(_WORK // sum(tree.count for tree in trees if tree), 20)
@@ -120,10 +192,14 @@ class _Trial:
             raise self.fault("a better point than its step exists")
 
     def fault(self, what: str) -> RunError:
-        return RunError(
-            f"the generated module failed its self-test: {what}, at C = {self.linear.tolist()} "
-            f"and tau = {self.tau}. This is a fault in bregsym; please report it with the problem."
-        )
+        return _fault(f"{what}, at C = {self.linear.tolist()} and tau = {self.tau}")
+
+
+def _fault(what: str) -> RunError:
+    return RunError(
+        f"the generated module failed its self-test: {what}. This is a fault in bregsym; please "
+        "report it with the problem."
+    )
 
 
 def _close(first: float, second: float, tolerance: float) -> bool:

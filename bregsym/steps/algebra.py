@@ -7,7 +7,7 @@ import sympy
 from sympy import Expr, Symbol
 from sympy.codegen.cfunctions import expm1, log1p
 
-from bregsym.steps.symbols import Own, X
+from bregsym.steps.symbols import Own, R, X
 
 _LARGEST = 200  # Operations in a formula that is still worth factoring.
 
@@ -66,11 +66,28 @@ def powers_of(expr: Expr, x: Symbol) -> dict[Expr, Expr] | None:
     return {power: total[power] for power in sorted(total) if total[power] != 0}
 
 
-def factored(expr: Expr) -> Expr:
-    """Factored as a fraction, with functions and odd powers left as they stand."""
+def is_equation(test: Expr) -> bool:
+    """Whether a test is == or != in X, and has to be solved for it."""
+    sides = [side for side in test.args if side.has(X)]
+    return test.rel_op in ("==", "!=") and sides not in ([], [X], [-X])
+
+
+def shifts(expr: Expr, x: Symbol) -> set[Expr]:
+    """The inner sums such as x - a, which are small where their terms are large."""
+    sums = (s for s in expr.atoms(sympy.Add) - {expr} if not (s.is_positive or s.is_negative))
+    return {s for s in sums if sum(term.has(x) for term in s.args) == 1}
+
+
+def factored(expr: Expr, x: Symbol | None = None) -> Expr:
+    """Factored as a fraction, with functions and odd powers left as they stand.
+
+    So are the shifts of x, whose powers would cancel if they were multiplied out.
+    """
     if sympy.count_ops(expr) > _LARGEST:
         return sympy.factor_terms(expr)
+    expr = sympy.factor_terms(expr, clear=False) if x and shifts(expr, x) else expr
     opaque = [
+        *(shifts(expr, x) if x else ()),
         *expr.atoms(sympy.Function, sympy.Min, sympy.Max),
         *(p for p in expr.atoms(sympy.Pow) if not _is_tame(p)),
     ]
@@ -89,12 +106,41 @@ def _is_tame(power: Expr) -> bool:
     return bool(power.exp.is_Rational and power.exp.q <= 6 and abs(power.exp) <= 12)
 
 
-def tidy(expr: Expr) -> Expr:
+def tidy(expr: Expr, x: Symbol | None = None) -> Expr:
     """The shortest of a few spellings. The factored one wins a tie: it cancels least."""
     if not expr.is_Add and not expr.has(sympy.Add):
         return expr
-    forms = (factored(expr), sympy.Add(*map(factored, sympy.Add.make_args(expr))), expr)
+    by_terms = sympy.Add(*(factored(term, x) for term in sympy.Add.make_args(expr)))
+    forms = (factored(expr, x), by_terms, expr)
     return min(forms, key=lambda form: sympy.count_ops(form) - 2 * (form is forms[0]))
+
+
+def collected(expr: Expr) -> Expr:
+    """With each exponential once in a sum, so that its overflow is not subtracted from itself."""
+
+    def collect(node: Expr) -> Expr:
+        groups: dict[Expr, list[Expr]] = {}
+        for term in node.args:
+            common = sympy.Mul(*_exponentials(term))
+            groups.setdefault(common, []).append(term / common)
+        return sympy.Add(*(common * sympy.Add(*terms) for common, terms in groups.items()))
+
+    return expr.replace(lambda node: node.is_Add and node.has(sympy.exp), collect)
+
+
+def grows_from_zero(formula: Expr, order: int = 4) -> bool:
+    """Whether a formula in X is plainly nonnegative for X > 0, if need be by its derivatives.
+
+    This settles a formula such as x cosh(x) - sinh(x), whose terms cancel near 0.
+    """
+    unsigned = [f for f in sympy.Mul.make_args(factored(at(formula, R))) if not f.is_nonnegative]
+    rest = sympy.Mul(*unsigned).xreplace({R: X})
+    if not unsigned or not order:
+        return not unsigned
+    smooth = all(p.exp.is_Integer and p.exp > 0 for p in rest.atoms(sympy.Pow))
+    smooth &= not rest.has(sympy.sign, sympy.Piecewise)
+    smooth &= all(at(f.args[0], R).is_positive for f in rest.atoms(sympy.log))
+    return smooth and at(rest, sympy.S.Zero) == 0 and grows_from_zero(rest.diff(X), order - 1)
 
 
 def decaying(expr: Expr, x: Symbol, fork: bool = False) -> Expr:
@@ -106,14 +152,16 @@ def decaying(expr: Expr, x: Symbol, fork: bool = False) -> Expr:
     def rewrite(node: Expr) -> Expr:
         factor, inner = node.args[0].as_independent(x, as_Add=False)
         parts = {term: _exponentials(term) for term in sympy.Add.make_args(inner)}
-        rates = [sympy.expand(sum(e.exp for e in found)) for found in parts.values()]
-        leads = [a for a in rates if all((a - b).is_nonnegative for b in rates)]
+        rates = [sympy.Add(*(e.exp for e in found)) for found in parts.values()]
+        leads = [a for a in rates if all(_excess(a, b).is_nonnegative for b in rates)]
         polynomial = node.is_Pow and node.exp.is_Integer and node.exp > 0
         lead = leads[0] if leads else sympy.Max(*rates) if fork and not polynomial else 0
         if lead == 0 or not inner.is_Add:
             return node
         bare = [term.xreplace(dict.fromkeys(found, sympy.S.One)) for term, found in parts.items()]
-        rest = factor * sum(t * sympy.exp(rate - lead) for t, rate in zip(bare, rates, strict=True))
+        rest = factor * sum(
+            t * sympy.exp(_excess(r, lead)) for t, r in zip(bare, rates, strict=True)
+        )
         return (
             sympy.exp(lead * node.exp) * rest**node.exp if node.is_Pow else lead + sympy.log(rest)
         )
@@ -123,6 +171,11 @@ def decaying(expr: Expr, x: Symbol, fork: bool = False) -> Expr:
         return varies and (node.is_Pow or isinstance(node, sympy.log))
 
     return expr.replace(wanted, rewrite)
+
+
+def _excess(a: Expr, b: Expr) -> Expr:
+    """a - b, multiplied out only if terms then cancel."""
+    return min(a - b, sympy.expand(a - b), key=sympy.count_ops)
 
 
 def _exponentials(term: Expr) -> list[Expr]:

@@ -1,4 +1,4 @@
-"""Orders what acts on one block into stages, and finds the shrinkage of each."""
+"""Orders what acts on one block into stages, and finds the proximal map of each."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -76,7 +76,7 @@ def _ordered(stages: dict[str, Stage]) -> list[Stage]:
 
 
 def _with_norms(stages: list[Stage]) -> list[Stage]:
-    """Terms in row or column norms cannot follow a shrinkage that does not scale, so join it."""
+    """Terms in row or column norms cannot follow a proximal map that does not scale, so join it."""
     first, last = stages[0], stages[-1]
     if first.level != "entries" or last.level not in ("rows", "columns") or len(stages) > 2:
         return stages
@@ -127,9 +127,11 @@ def _derive(reader: Reader, name: str, stage: Stage, group: Group) -> Stage:
     if arrays and stage.level == "spectrum":
         raise InputError(f"no exact step is known for weights that differ among {where}.")
     stage = _folded(_with_side(reader, stage, where), arrays, where)
-    if not stage.caps and (cone := _cone(stage)):
+    if cone := _cone(stage):
         return replace(stage, cone=cone)
-    curve = derive_curve(reader, stage, group.blocks[name].quadratic, where)
+    reach = sympy.Max(-stage.bounds.lower, stage.bounds.upper) if stage.even else None
+    widest = stage if reach is None else replace(stage, bounds=Interval(-reach, reach))
+    curve = derive_curve(reader, widest, group.blocks[name].quadratic, where)
     reason = None if curve.surely_convex else _needs_convex(stage, group, arrays)
     if reason and sampling.is_nonconvex(stage.penalty, stage.bounds & stage.domain):
         raise InputError(f"the penalty on {where} is not convex, and {reason}")
@@ -158,9 +160,8 @@ def _folded(stage: Stage, arrays: bool, where: str) -> Stage:
     if not _is_even(stage):
         lower, upper = stage.bounds.lower, stage.bounds.upper
         around = lower.is_extended_negative and upper.is_extended_positive and not arrays
-        if not around or stage.count or not _is_even(replace(stage, bounds=LINE)):
-            return stage
-        stage = replace(stage, caps=stage.bounds, bounds=Interval(upper=sympy.Max(-lower, upper)))
+        even = around and not stage.count and _is_even(replace(stage, bounds=LINE))
+        return replace(stage, even=bool(even))
     bounds, domain = Interval(ZERO, stage.bounds.upper), Interval(upper=stage.domain.upper)
     return replace(stage, bounds=bounds, domain=domain, folded=True)
 
@@ -203,12 +204,12 @@ def _cone(stage: Stage) -> Cone | None:
                 return None
             sides[side] = powers.get(sympy.S(1), ZERO), 2 * powers.get(sympy.S(2), ZERO)
     ridges = {ridge for _, ridge in sides.values()}
-    slopes = [sides.get(side, sides.get(-side, (ZERO,)))[0] for side in (-1, 1)]
+    derivatives = [sides.get(side, sides.get(-side, (ZERO,)))[0] for side in (-1, 1)]
     if len(ridges) > 1 or not (ridge := ridges.pop()).is_nonnegative:
         return None
-    if not (slopes[1] - slopes[0]).is_nonnegative:
+    if not (derivatives[1] - derivatives[0]).is_nonnegative:
         return None
-    cone = Cone(slopes[0], slopes[1], ridge)
+    cone = Cone(derivatives[0], derivatives[1], ridge)
     if not replace(stage, cone=cone, total=None).is_conic:
         return cone
     below = -sympy.oo if box.lower == 0 else cone.below
@@ -229,7 +230,7 @@ def _check_pair(name: str, first: Stage, second: Stage, pushed: bool) -> None:
     pair = f"both the {NOUNS[first.level]} and the {NOUNS[second.level]} of {name}"
     if second.level == "spectrum" or not nested:
         raise InputError(
-            f"no exact step is known when terms act on {pair}: neither shrinkage keeps the "
+            f"no exact step is known when terms act on {pair}: neither proximal map keeps the "
             "other's form. Drop one of them, or move it to another block."
         )
     floors = [second.bounds.lower, second.total.bounds.lower if second.total else ZERO]

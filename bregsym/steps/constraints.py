@@ -6,6 +6,7 @@ import sympy
 from sympy import Expr, Symbol
 
 from bregsym.errors import InputError
+from bregsym.language.symbolic import to_formula
 from bregsym.language.tree import Node
 from bregsym.steps.algebra import at, powers_of, terms
 from bregsym.steps.reading import Reader, Total, Unit
@@ -72,8 +73,9 @@ def _radius(reader: Reader, condition: Node) -> tuple[Expr, Expr] | None:
     scalars = len(units) > 1 and not any(u and reader.problem.shapes[u.block] for u in units)
     if reader.unknowns(large) or not (scalars or all(u and u.level == "whole" for u in units)):
         return None
+    large = _extreme(reader, large, "min")
     if small.is_Symbol or (small.is_Pow and small.exp == sympy.S.Half):
-        small, large = small**2, large**2
+        small, large = small**2, sympy.Max(large, 0) ** 2
     blocks = {unit.block: u for unit, u in zip(units, unknowns, strict=True) if unit}
     weights = {n: small.diff(blocks[n], 2) / 2 for n in reader.problem.variables if n in blocks}
     if sympy.expand(small - sum(w * blocks[name] ** 2 for name, w in weights.items())) != 0:
@@ -88,21 +90,40 @@ def _isolate(reader: Reader, condition: Node) -> tuple[Symbol, Expr, Interval]:
     op = condition.op[0]
     if reader.varies(right) and not reader.varies(left):
         left, right, op = right, left, {"<": ">", ">": "<", "=": "="}[op]
-    while (left.op, op) in (("max", "<"), ("min", ">"), ("opnorm", "<")):
+    while (left.op, op) in (("max", "<"), ("min", ">"), ("opnorm", "<")) and not reader.varies(
+        right
+    ):
         inner = left.args[0]
+        right = Node("min" if op == "<" else "max", (right,)) if right.shape else right
         left = Node("svals", (inner,), shape=("",)) if left.op == "opnorm" else inner
-    gap = reader.join(reader.read(Node("-", (left, right), shape=left.shape or right.shape)))
-    unknowns = reader.unknowns(gap)
+    difference = reader.join(reader.read(Node("-", (left, right), shape=left.shape or right.shape)))
+    unknowns = reader.unknowns(difference)
     if len(unknowns) != 1:
         raise _unreadable(condition)
-    parts = terms(gap, unknowns)
+    parts = terms(difference, unknowns)
     varying = sympy.factor_terms(sympy.Add(*(part for part in parts if part.has(*unknowns))))
     factor, formula = varying.as_independent(*unknowns, as_Add=False)
     bound = -sympy.Add(*(part for part in parts if not part.has(*unknowns))) / factor
     if op != "=" and not factor.is_positive and not factor.is_negative:
         raise InputError(f"{condition}: the sign of {factor} is not known. Declare it positive.")
     bounds = _compared(bound, op, bool(factor.is_negative))
+    total = reader.totals.get(unknowns[0])
+    if total.axis is None if total else not _has_axes(reader, reader.units[unknowns[0]]):
+        bounds = Interval(
+            _extreme(reader, bounds.lower, "max"), _extreme(reader, bounds.upper, "min")
+        )
     return unknowns[0], formula.xreplace({unknowns[0]: X}), bounds
+
+
+def _has_axes(reader: Reader, unit: Unit) -> bool:
+    return unit.level != "whole" and bool(reader.problem.shapes[unit.block])
+
+
+def _extreme(reader: Reader, bound: Expr, op: str) -> Expr:
+    """The least or greatest entry of a bound. A number that is compared with an array meets all."""
+    if not reader.has_arrays(bound):
+        return bound
+    return reader.read(reader.problem.parse(f"{op}({to_formula(bound, reader.constants)})"))
 
 
 def _compared(bound: Expr, op: str, turned: bool) -> Interval:

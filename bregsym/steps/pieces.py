@@ -5,9 +5,20 @@ from itertools import product
 
 import sympy
 from sympy import Expr, Symbol
+from sympy.core.relational import Relational
 
 from bregsym.errors import InputError
-from bregsym.steps.algebra import accurate, at, decaying, factored, in_order, powers_of, tidy
+from bregsym.steps.algebra import (
+    accurate,
+    at,
+    collected,
+    decaying,
+    factored,
+    in_order,
+    is_equation,
+    powers_of,
+    tidy,
+)
 from bregsym.steps.reading import Reader
 from bregsym.steps.roots import bare_root, closed_root
 from bregsym.steps.step import ZERO, Curve, Fork, Interval, Piece, Stage
@@ -20,11 +31,13 @@ _WAVES = (sympy.sin, sympy.cos)
 
 def derive_curve(reader: Reader, stage: Stage, quadratic: Expr, where: str) -> Curve:
     """`quadratic` is the multiple of x^2 / 2 that the kernel has beside `stage.kernel`."""
-    box, splitter = stage.bounds & stage.domain, _Splitter(stage.kernel, quadratic, where)
+    box, splitter = stage.bounds & stage.domain, _Splitter(reader, stage.kernel, quadratic, where)
     tree = _zero_piece(stage, splitter)
     for side, half in reversed(box.halves.items()):
         x, test = SIDES[side], X > 0 if side > 0 else X < 0
-        branch = splitter.split(decaying(at(stage.penalty, x), x, fork=True), x, half, (test,))
+        branch = splitter.split(
+            decaying(_on_side(stage.penalty, x), x, fork=True), x, half, (test,)
+        )
         tree = Fork(test, branch, tree) if tree else branch
     if tree is None:
         raise InputError(f"the penalty on {where} is not defined at any feasible point.")
@@ -46,9 +59,28 @@ def derive_curve(reader: Reader, stage: Stage, quadratic: Expr, where: str) -> C
     return Curve(tree, tuple(splitter.pieces), cuts, turns, weights, convex, splitter.may_jump)
 
 
+def _on_side(penalty: Expr, x: Expr) -> Expr:
+    """The penalty at x, as NumPy reads it where a part is not a real number.
+
+    A comparison of such a part is false, and its minimum or maximum with another is undefined.
+    """
+    tests = penalty.atoms(Relational)
+    penalty = penalty.xreplace({test: sympy.false for test in tests if at(test, x) is sympy.nan})
+    expr = at(penalty, x)
+    bare = expr.xreplace({cases: Own("cases") for cases in expr.atoms(sympy.Piecewise)})
+    partial = (a for k in bare.atoms(sympy.Min, sympy.Max) for a in k.atoms(sympy.log, sympy.Pow))
+    bases = [a.args[0] for a in in_order(partial) if not (a.is_Pow and a.exp.is_integer)]
+    defined = sympy.And(*(base >= 0 for base in bases if not base.has(Own("cases"))))
+    return (
+        sympy.Piecewise((expr, defined), (sympy.nan, True))
+        if defined.has(*SIDES.values())
+        else expr
+    )
+
+
 def _zero_piece(stage: Stage, splitter: "_Splitter") -> Fork | Piece | None:
     """The value at 0, if 0 is allowed and no limit is needed there."""
-    box, value = stage.bounds & stage.domain, at(stage.penalty + T * stage.kernel, ZERO)
+    box, value = stage.bounds & stage.domain, _on_side(stage.penalty + T * stage.kernel, ZERO)
     if box.lower.is_positive or box.upper.is_negative or ZERO in vars(stage.domain).values():
         return None
     if value.has(sympy.nan, sympy.zoo, sympy.I):
@@ -62,6 +94,7 @@ def _far(reader: Reader, end: Expr, side: int) -> Expr:
 
 @dataclass
 class _Splitter:
+    reader: Reader
     kernel: Expr
     quadratic: Expr
     where: str
@@ -94,9 +127,16 @@ class _Splitter:
                 options.append((expr.xreplace({kink: value}), part, fact))
         if len(options) == 1:
             return self.split(options[0][0], x, within, path)
-        self.note_zeros(test.lhs - test.rhs, x, within)
+        difference = test.lhs - test.rhs
+        self.note_edges(difference, x, within)
+        if is_equation(shown) and difference.is_Add and not self.reader.has_arrays(difference):
+            self.note_turn(
+                difference, x, within
+            )  # The search finds the number that solves it best.
+        else:
+            self.note_zeros(difference, x, within)
         if isinstance(kink, sympy.Piecewise | sympy.sign) and test.has(x):
-            zero = _zero(test.lhs - test.rhs, x)
+            zero = _zero(difference, x)
             self.may_jump |= zero is None or (values[0] - values[1]).subs(x, zero).expand() != 0
         return Fork(shown, *(self.split(e, x, part, (*path, fact)) for e, part, fact in options))
 
@@ -104,29 +144,35 @@ class _Splitter:
         penalty, kernel = decaying(expr, x), decaying(self.kernel.xreplace({X: x}), x)
         if penalty.has(sympy.nan, sympy.zoo, sympy.I):
             return Piece(path, sympy.nan, is_point=True)
-        slope, rise = tidy(penalty.diff(x)), tidy(kernel.diff(x))
-        curvature, bend = tidy(slope.diff(x)), tidy(rise.diff(x))
-        for edge in in_order((penalty + kernel).atoms(sympy.log, sympy.Pow)):
-            if not (edge.is_Pow and edge.exp.is_Integer and edge.exp > 0):
-                self.note_zeros(edge.args[0], x, within)
-                self.convex &= bool(edge.args[0].is_positive) or not penalty.has(edge)
+        derivative, kernel_derivative = tidy(penalty.diff(x), x), tidy(kernel.diff(x), x)
+        curvature, kernel_curvature = (tidy(f.diff(x), x) for f in (derivative, kernel_derivative))
+        self.note_edges(penalty + kernel, x, within)
+        self.convex &= all(edge.is_positive for edge in _edges(penalty))
         if not _is_convex(curvature):
             self.convex = False
             self.note_zeros(curvature.diff(x), x, within)
             if kernel != 0:
-                self.note_zeros((curvature / (bend + self.quadratic)).diff(x), x, within)
-        total = slope + T * rise
+                ratio = curvature / (kernel_curvature + self.quadratic)
+                self.note_zeros(ratio.diff(x), x, within)
+        total = derivative + T * kernel_derivative
         root = closed_root(total, x)
-        bare = bare_root(slope, rise, x) if root is None and kernel != 0 else None
-        formulas = (penalty + T * kernel, total, curvature + T * bend)
-        piece = Piece(path, *(accurate(formula).xreplace({x: X}) for formula in formulas))
+        bare = bare_root(derivative, kernel_derivative, x) if root is None and kernel != 0 else None
+        formulas = (penalty + T * kernel, total, curvature + T * kernel_curvature)
+        piece = Piece(
+            path, *(collected(accurate(formula)).xreplace({x: X}) for formula in formulas)
+        )
         return replace(piece, root=root, bare_root=bare)
+
+    def note_edges(self, expr: Expr, x: Symbol, within: Interval) -> None:
+        """Notes every point at which `expr` may cease to be defined or smooth."""
+        for edge in _edges(expr):
+            self.note_zeros(edge, x, within)
 
     def note_zeros(self, expr: Expr, x: Symbol, within: Interval) -> None:
         """Notes every point at which `expr` may change sign."""
         if not expr.has(x) or expr.is_positive or expr.is_negative:
             return
-        for factor in sympy.Mul.make_args(factored(expr)):
+        for factor in sympy.Mul.make_args(factored(expr, x)):
             base = factor.base if factor.is_Pow else factor
             if not base.has(x) or base.is_positive or base.is_negative:
                 continue
@@ -135,17 +181,25 @@ class _Splitter:
                     within.upper - zero
                 ).is_nonpositive
                 self.cuts += [] if outside or zero.is_real is False else [zero]
-                continue
-            waves = any(wave.has(x) for wave in base.atoms(*_WAVES))
-            if waves and (
-                within.lower.is_infinite or within.upper.is_infinite or _has_pole(base, x)
-            ):
-                raise InputError(
-                    f"the penalty on {self.where} has infinitely many convex and concave pieces, "
-                    "so no finite search finds its minimizer. Bound the variable."
-                )
-            if (turn := (base.xreplace({x: X}), within)) not in self.turns:
-                self.turns.append(turn)
+            else:
+                self.note_turn(base, x, within)
+
+    def note_turn(self, expr: Expr, x: Symbol, within: Interval) -> None:
+        """Leaves the zeros of `expr` to be located when the weights arrive."""
+        endless = within.lower.is_infinite or within.upper.is_infinite or _has_pole(expr, x)
+        if endless and any(wave.has(x) for wave in expr.atoms(*_WAVES)):
+            raise InputError(
+                f"the penalty on {self.where} has infinitely many convex and concave pieces, "
+                "so no finite search finds its minimizer. Bound the variable."
+            )
+        if (turn := (expr.xreplace({x: X}), within)) not in self.turns:
+            self.turns.append(turn)
+
+
+def _edges(expr: Expr) -> list[Expr]:
+    """The arguments of its logarithms, roots and reciprocals."""
+    atoms = in_order(expr.atoms(sympy.log, sympy.Pow))
+    return [a.args[0] for a in atoms if not (a.is_Pow and a.exp.is_Integer and a.exp > 0)]
 
 
 def _has_pole(expr: Expr, x: Symbol) -> bool:
@@ -161,7 +215,7 @@ def _fork(kink: Expr) -> tuple[Expr, Expr, Expr]:
     """A comparison, and the kink's formula where it holds and where it does not."""
     first, *others = in_order(kink.args) if isinstance(kink, sympy.Min | sympy.Max) else kink.args
     if kink.is_Piecewise:
-        test = in_order(first.cond.atoms(sympy.core.relational.Relational))[0]
+        test = in_order(first.cond.atoms(Relational))[0]
         return test, *(kink.xreplace({test: truth}) for truth in (sympy.true, sympy.false))
     if not others:
         size = first if isinstance(kink, sympy.Abs) else sympy.S.One
@@ -172,7 +226,7 @@ def _fork(kink: Expr) -> tuple[Expr, Expr, Expr]:
 
 
 def _zero(expr: Expr, x: Symbol) -> Expr | None:
-    """The zero of a |x|^k + b on the side of x. It is NaN at run time if there is none."""
+    """The zero of a |x|^k + b on the side of x, if it has one. If not, it may be any number."""
     side = 1 if x.is_positive else -1
     powers = powers_of(expr.xreplace({x: side * R}), R) or {}
     if len(powers) != 2:
@@ -183,12 +237,14 @@ def _zero(expr: Expr, x: Symbol) -> Expr | None:
 
 def _parts(test: Expr, x: Symbol, within: Interval) -> list[Interval | None]:
     """Intervals that hold the points where a test is true and false. None if there are none."""
-    gap, side = sympy.expand_mul(test.lhs - test.rhs), 1 if x.is_positive else -1
-    zero = _zero(gap, x)
-    if zero is None or not zero.is_real or test.rel_op in ("==", "!="):
+    side = 1 if x.is_positive else -1
+    difference = sympy.expand_mul(test.lhs - test.rhs)
+    zero = _zero(difference, x)
+    if zero is None or test.rel_op in ("==", "!="):
         return [within, within]
-    leading = list((powers_of(gap.xreplace({x: side * R}), R) or {}).values())[-1]
-    if not (side * zero).is_nonnegative or not (leading.is_positive or leading.is_negative):
+    # An even power of -b / a is a number also where a |x|^k + b keeps one sign.
+    constant, leading = (powers_of(difference.xreplace({x: side * R}), R) or {}).values()
+    if not (constant / leading).is_nonpositive or not (leading.is_positive or leading.is_negative):
         return [within, within]
     parts = [within & Interval(upper=zero), within & Interval(lower=zero)]
     if (test.rel_op[0] == "<") != bool((side * leading).is_positive):

@@ -127,6 +127,8 @@ class Reader:
             raise InputError(f"{node}: a step cannot be derived on the entries of incomplete data.")
         if node.op == "name":
             return self.unit(node.name, "entries")
+        if node.op in ("==", "!="):
+            return sympy.Rel(*(self._as_written(self.read(arg)) for arg in node.args), node.op)
         if node.op in ENTRYWISE:
             return None
         first = node.args[0]
@@ -150,6 +152,18 @@ class Reader:
             return sympy.S.One
         plain = node.op in ("number", "pi") or (node.op in ENTRYWISE and node.op != "where")
         return None if plain else self.value(node)
+
+    def _as_written(self, side: Expr) -> Expr:
+        """A side of an equation, with its factor as a weight that SymPy cannot divide out.
+
+        In floating point, `49 * x == 1` and `x == 1 / 49` hold at different numbers.
+        """
+        factor, rest = side.as_coeff_Mul()
+        if rest.is_number or (abs(factor.p) * factor.q).bit_count() == 1:
+            return side
+        weight = Symbol(str(abs(factor)), positive=True)
+        self.constants[weight] = self.problem.parse(weight.name)
+        return sympy.sign(factor) * weight * rest
 
     def _terms(self, node: Node) -> Expr:
         """A sum in any spelling."""

@@ -1,4 +1,4 @@
-"""Closed forms for the stationary point of one piece: slope(x) + m x = v.
+"""Closed forms for the stationary point of one piece: derivative(x) + m x = v.
 
 The caller has a bracket that holds exactly one root, so a form need only give some true root: one
 outside the bracket sends the caller to Newton's method.
@@ -6,18 +6,24 @@ outside the bracket sends the caller to Newton's method.
 
 import sympy
 from sympy import Expr, Symbol
+from sympy.core.function import AppliedUndef
 
-from bregsym.steps.algebra import powers_of
+from bregsym.steps.algebra import powers_of, shifts
 from bregsym.steps.symbols import M, Own, R, T, V
 
 _Y = Own("y", real=True)
 
 
-def closed_root(slope: Expr, x: Symbol) -> Expr | None:
+def closed_root(derivative: Expr, x: Symbol) -> Expr | None:
     """The root, if the equation is a quadratic or a depressed cubic in x or in its square root."""
     side = 1 if x.is_positive else -1
-    equation = slope + M * x - V
-    if (root := _polynomial_root(equation, x)) is not None:
+    equation = derivative + M * x - V
+    offsets = (s.as_independent(x)[0] for s in shifts(derivative, x) if not s.diff(x).has(x))
+    root = _polynomial_root(equation, x)
+    if not all(offset.is_number and abs(offset) <= 16 for offset in offsets):
+        # The coefficients of a polynomial that is centred far from 0 cancel.
+        return None if root is None or root.atoms(AppliedUndef) else root
+    if root is not None:
         return root
     root = _polynomial_root(side * equation.xreplace({x: side * R**2}), R)
     return None if root is None else side * sympy.Function("signed_square")(root)
@@ -47,10 +53,10 @@ def _polynomial_root(equation: Expr, x: Symbol) -> Expr | None:
     return None
 
 
-def bare_root(slope: Expr, rise: Expr, x: Symbol) -> Expr | None:
-    """The root of slope + t rise(x) = v for a constant slope, by undoing each operation."""
-    inverse = None if slope.has(x) else _invert(rise, _Y, x)
-    return None if inverse is None else inverse.xreplace({_Y: (V - slope) / T})
+def bare_root(derivative: Expr, kernel: Expr, x: Symbol) -> Expr | None:
+    """The root of derivative + t kernel(x) = v for a constant derivative, by inversion."""
+    inverse = None if derivative.has(x) else _invert(kernel, _Y, x)
+    return None if inverse is None else inverse.xreplace({_Y: (V - derivative) / T})
 
 
 def _invert(f: Expr, y: Expr, x: Symbol) -> Expr | None:

@@ -9,7 +9,8 @@ from sympy import Expr, Symbol
 
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
-from bregsym.steps.symbols import M, V
+from bregsym.steps.algebra import is_equation
+from bregsym.steps.symbols import M, V, X
 
 ZERO = sympy.S.Zero
 LEVELS = ("entries", "rows", "columns", "spectrum", "whole")
@@ -81,6 +82,16 @@ class Fork(NamedTuple):
     yes: "Fork | Piece"
     no: "Fork | Piece"
 
+    @property
+    def rounded(self) -> Expr:
+        """The test as it is run. An equation holds at the numbers nearest to its solutions."""
+        if not is_equation(self.test):
+            return self.test if self.test.lhs.has(X) else self.test.canonical
+        difference = self.test.lhs - self.test.rhs
+        relation = sympy.Le if self.test.rel_op == "==" else sympy.Gt
+        slack = sympy.Float(4e-16) * sympy.Abs(X * difference.diff(X), evaluate=False)
+        return relation(sympy.Abs(difference, evaluate=False), slack, evaluate=False)
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -122,9 +133,9 @@ class Joint(NamedTuple):
 class Stage:
     """All that acts on one level of a block, as formulas in X. It has a `cone` or a `curve`.
 
-    `bounds` are closed and `domain` is open. A `folded` stage works on absolute values, and `caps`
-    are then its signed bounds, if those are uneven. `side` is the sign of the entries that `count`
-    keeps, or 0 for the largest of either sign.
+    `bounds` are closed and `domain` is open. A `folded` stage works on absolute values. An `even`
+    one has an even penalty within uneven bounds around 0. `side` is the sign of the entries that
+    `count` keeps, or 0 for the largest of either sign.
     """
 
     level: str
@@ -136,7 +147,7 @@ class Stage:
     total: Limit | None = None
     norms: Joint | None = None
     folded: bool = False
-    caps: Interval | None = None
+    even: bool = False
     side: int = 0
     cone: Cone | None = None
     curve: Curve | None = None

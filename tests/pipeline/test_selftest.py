@@ -1,5 +1,7 @@
 """The self-test passes right modules and catches wrong ones."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -52,3 +54,34 @@ def test_larger_blocks_are_tried_where_small_ones_have_no_step():
     written = problem_of(constraints=["x <= 0.1", "sum(x) == 1"])
     with pytest.raises(RunError, match="feasible"):
         check_module(interpreted(written), problem_of(constraints=["x <= 0.1", "sum(x) == 2"]))
+
+
+FITS = {
+    "kernel": "norm(U, Z)**2 / 2",
+    "variables": {"U": "matrix", "Z": "matrix"},
+    "data": {"A": "matrix"},
+}
+
+
+@pytest.mark.parametrize("smooth", ["norm(A - U @ Z)**2", "sum(max(U @ Z - A, 0)**3) + sum(Z**4)"])
+@pytest.mark.parametrize("entry", [0, -1])
+def test_one_wrong_entry_of_the_gradient_is_caught(smooth, entry):
+    problem = Problem(smooth=smooth, **FITS)
+    module = interpreted(problem)
+    check_module(module, problem)
+
+    class Objective(module.Objective):
+        def gradient(self, point, out):
+            value = super().gradient(point, out)
+            out[entry] = 1.1 * out[entry] + 0.1
+            return value
+
+    wrong = SimpleNamespace(**{**vars(module), "Objective": Objective})
+    with pytest.raises(RunError, match=f"gradient in {'UZ'[entry]}"):
+        check_module(wrong, problem)
+
+
+def test_an_objective_that_is_wrong_for_negative_entries_is_caught():
+    written, meant = (Problem(smooth=f"sum({u}**3) + sum(A * Z)", **FITS) for u in ("U", "abs(U)"))
+    with pytest.raises(RunError, match="objective"):
+        check_module(interpreted(written), meant)

@@ -1,12 +1,9 @@
 """Generated modules without the compiler, and references that share no code with them."""
 
 import functools
-from types import ModuleType
-from unittest import mock
 
 import numpy as np
 
-from bregsym.codegen.linker import standalone
 from bregsym.errors import InputError
 from bregsym.language.numeric import evaluate, holds
 from bregsym.language.parser import parse_conditions, parse_formula
@@ -14,6 +11,7 @@ from bregsym.language.problem import Problem
 from bregsym.language.source import Source
 from bregsym.pipeline.generate import write_source
 from bregsym.solvers.inputs.sizes import Layout, known_sizes
+from scripts.uncompiled import run_uncompiled
 
 QUARTIC = "norm({0})**4 / 4 + norm({0})**2 / 8"
 BLOCKS = {"U": "matrix", "Z": "matrix", "x": "vector", "y": "vector", "a": "scalar", "b": "scalar"}
@@ -36,15 +34,6 @@ def problem_of(kernel=None, regularizer=None, constraints=(), domain=()):
     )
 
 
-def _uncompiled(**options):
-    """Stands in for njit. Floats become NumPy's, which divide by 0 as compiled code does."""
-
-    def decorate(function):
-        return lambda *args: function(*(np.float64(a) if type(a) is float else a for a in args))
-
-    return decorate
-
-
 def _source(problem):
     """With the proximal maps, if the problem has them."""
     try:
@@ -55,10 +44,7 @@ def _source(problem):
 
 @functools.cache
 def interpreted(problem):
-    module = ModuleType("interpreted")
-    with mock.patch("numba.njit", _uncompiled):
-        exec(compile(standalone(_source(problem)), "<generated>", "exec"), vars(module))
-    return module
+    return run_uncompiled(_source(problem))
 
 
 class Case:

@@ -214,6 +214,7 @@ EXACT = [
     (RESIDUAL, "sum(at(40 * x) * exp(x - at(x)))", {"regularizer": "sum(abs(x))"}),
     (RESIDUAL, "(x - at(x)) @ at(A.T @ A + outer(x, x**2)) @ (x - at(x))", {}),
     ("(c - 3)**4", "at(8 * c**2) * c**2 + 3 * (c - at(c))**4", {}),
+    (SQUARES, ROWS, MASKED | {"constraints": ["U >= 0", "rowsums(U) == 1"]}),
     (SQUARES, PALM, BLOCKS | {"regularizer": "sum(svals(U))", "constraints": ["nnz(Z) <= 3"]}),
     (SQUARES, BPALM, BLOCKS | {"regularizer": "lam * sum(abs(U)) + lam * nnz(Z)"}),
     (SQUARES, "norm(U, Z)**4 + norm(U.T @ U)**2", BLOCKS),

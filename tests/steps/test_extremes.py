@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import sympy
 
-from bregsym.runtime.steps.enclosures import never_negative, sign_changes
+from bregsym.runtime.steps.signs import never_negative
 from bregsym.steps.derive import derive_step
 from bregsym.steps.equation import check_sizes
 from bregsym.steps.symbols import TAU
@@ -67,11 +67,6 @@ def test_a_p_norm_kernel_with_a_kink():
 def test_an_overflow_is_not_a_sign():
     assert never_negative(lambda x: 5 - 4 * x**4 / (x**2 + 2) ** 2, 0, np.inf)
     assert never_negative(lambda x: 5 - 4 * x**3 / (x**3 + 1), 0, np.inf)
-
-
-def test_signs_that_are_only_sampled_are_reported():
-    with pytest.warns(RuntimeWarning, match="sampled"):
-        assert sign_changes(lambda x: x + np.sqrt(x**2 + 1), -np.inf, 0) == []
 
 
 def test_a_wrong_quintic_is_caught():

@@ -146,6 +146,5 @@ def test_a_bounded_gradient_leaves_no_step():
 
 
 def test_a_nonconvex_penalty_beside_a_kernel_whose_formula_cancels():
-    with pytest.warns(RuntimeWarning, match="sampled"):
-        case = case_of("exp(norm(x)) + exp(-norm(x))", [], "nnz(x)")
+    case = case_of("exp(norm(x)) + exp(-norm(x))", [], "nnz(x)")
     assert case.step([-2 * np.sinh(2), 0.1]) == pytest.approx([2, 0])

@@ -7,7 +7,7 @@ from sympy import Expr, Symbol
 
 from bregsym.codegen.geometry.proximal import box_arguments, is_threshold
 from bregsym.codegen.geometry.writer import Writer, as_tuple, define, indent, listing
-from bregsym.steps.algebra import accurate, derivative, tidy
+from bregsym.steps.algebra import accurate, derivative, grows_from_zero, tidy
 from bregsym.steps.step import LINE, BlockKernel, Group, Interval
 from bregsym.steps.symbols import CHANGE, NEW, OLD, TAU, Own, R, S, X
 
@@ -60,6 +60,8 @@ def check(writer: Writer, formula: Expr, within: Interval) -> str:
     """Source for whether a formula is never negative."""
     if not formula.has(X):
         return f"{writer.value(formula)} >= 0"
+    if within.lower == 0 and grows_from_zero(formula):
+        return "True"
     writer.used.update(writer.weights(formula))
     ends = map(writer.value, (within.lower, within.upper))
     return listing("never_negative(", [writer.in_intervals(formula, X), *ends], ")", 16)

@@ -6,7 +6,7 @@ import sympy
 from sympy import Expr, Symbol
 
 from bregsym.codegen.geometry.curves import Curves
-from bregsym.codegen.geometry.writer import Writer, as_tuple, listing
+from bregsym.codegen.geometry.writer import Writer, as_tuple, define, listing
 from bregsym.steps.blocks import is_pushed
 from bregsym.steps.step import LINE, ZERO, Cone, Interval, Joint, Stage
 from bregsym.steps.symbols import M, V, X
@@ -35,6 +35,29 @@ def emit_threshold(writer: Writer, name: str, stage: Stage) -> tuple[str, tuple[
     return writer.function(name, [V, M, *weights], doc, body), weights
 
 
+def emit_scalar_prox(
+    writer: Writer, name: str, stages: tuple[Stage, ...]
+) -> tuple[str, list[str]] | None:
+    """A jitted name(v, m, *arguments) that minimizes p(x) - v x + m x^2 / 2 within the bounds.
+
+    Returns its source and that of its arguments, which are floats or one array. Returns None unless
+    all entries have the same p and bounds, and nothing joins them.
+    """
+    stage, *others = stages
+    box = stage.bounds & stage.domain
+    joined = others or stage.level != "entries" or stage.count or stage.total or stage.norms
+    if joined or writer.has_arrays(stage.penalty, stage.kernel, box.lower, box.upper):
+        return None
+    if stage.cone:
+        source, weights = emit_threshold(writer, name, stage)
+        return source, [f"float({writer.value(weight)})" for weight in weights]
+    search = Curves(writer).call(stage, box_arguments(writer, stage.bounds, stage.domain))
+    arguments = [writer.name(V), writer.name(M), writer.names.local("search")]
+    body = [f"return search_entry({', '.join(arguments)})"]
+    source = define(name, arguments, "The best of the penalty's local minima.", body)
+    return source, [f"{search}.packed({'folded=True' * stage.folded})"]
+
+
 def is_threshold(writer: Writer, stage: Stage) -> bool:
     """Whether the stage's entrywise part is the library's compiled `Threshold`."""
     if not stage.cone or writer.has_arrays(*vars(stage.cone).values()):
@@ -61,9 +84,7 @@ def _stage(writer: Writer, curves: Curves, stage: Stage) -> str:
         return _call(_VIEWS[stage.level][0], text, *_VIEWS[stage.level][1:])
     if stage.level == "spectrum":
         return _call("Spectrum", text)
-    if stage.caps:
-        text = _call("CappedMagnitudes", text, *box_arguments(writer, stage.caps, LINE))
-    elif stage.folded:
+    if stage.folded:
         text = _call("Magnitudes", text)
     return _call("GroupNorms", text, *joint_arguments(writer, stage.norms)) if stage.norms else text
 
@@ -76,14 +97,7 @@ def joint_arguments(writer: Writer, joint: Joint) -> list[str]:
 def _entrywise(writer: Writer, curves: Curves, stage: Stage) -> str:
     box = box_arguments(writer, stage.bounds, stage.domain)
     if stage.curve:
-        number, weights = curves.number(stage.curve), stage.curve.weights
-        cuts = [f"cuts={name}" for name in [curves.cut_functions[number]] if name]
-        if stage.curve.may_jump:  # Entries in double precision are stored as they are.
-            rebuilt = stage.level != "entries"
-            box.append(f"blur=2e-7 if dtype == np.float32 else {'1e-14' if rebuilt else '0.0'}")
-        return _call(
-            "Piecewise", str(number), *[writer.values(weights)] * bool(weights), *cuts, *box
-        )
+        return curves.call(stage, box, "even_piecewise" if stage.even else "Piecewise")
     assert stage.cone
     if is_threshold(writer, stage):
         return _call("Threshold", *_cone(writer, stage.cone))

@@ -9,7 +9,7 @@ from sympy import Expr, Symbol
 from bregsym.codegen.constants import assign_constants
 from bregsym.codegen.names import Names
 from bregsym.codegen.printer import python
-from bregsym.steps.algebra import in_order
+from bregsym.steps.algebra import collected, in_order
 from bregsym.steps.step import Step
 from bregsym.steps.symbols import TAU, X
 
@@ -75,7 +75,7 @@ class Writer:
 
     def in_intervals(self, expr: Expr, x: Symbol) -> str:
         """A lambda that interval arithmetic can run: its logarithms are NumPy's own."""
-        body = self.code(expr.replace(sympy.log, sympy.Function("np.log")), arrays=True)
+        body = self.code(collected(expr).replace(sympy.log, sympy.Function("np.log")), arrays=True)
         return f"lambda {self.name(x)}: {body}"
 
     def assignments(self) -> list[str]:

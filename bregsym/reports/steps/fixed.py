@@ -115,7 +115,7 @@ def _stage(stage: Stage, last: bool) -> Iterator[tuple[Any, ...]]:
 
 
 def _curve(stage: Stage, pieces: tuple[Piece, ...]) -> Iterator[tuple[Any, ...]]:
-    bounds = stage.caps or stage.bounds
+    bounds = stage.bounds
     limits = [] if bounds in (LINE, RAY) else [", for ", *_range(X, bounds)]
     limits += [] if stage.domain == LINE else [", for ", *_range(X, stage.domain, True)]
     own = equal(_P, (stage.penalty + T * stage.kernel).subs(T, 1 / TAU))

@@ -57,7 +57,7 @@ class Branching(Radial):
             "a nonconvex penalty must be the same for all entries, beside a purely radial kernel.",
         )
         kinds = [
-            (b.leaf.which, b.leaf.weights.tobytes(), b.leaf.lower[0], b.weight, b.quadratic)
+            (b.leaf.addresses, b.leaf.weights.tobytes(), b.leaf.lower[0], b.weight, b.quadratic)
             for b in self.rough
         ]
         self.pools = [kinds.index(kind) for kind in kinds]
@@ -116,7 +116,7 @@ class Branching(Radial):
             x = b.leaf.solution(m) if m or b.leaf.length(m) < FAR else np.full(b.leaf.v.shape, FAR)
             square += b.weight * np.vdot(x, x)
             parts.append(x)
-        if r > 1e30 and any(np.abs(x).max(initial=0.0) >= FAR for x in parts):
+        if r > 1e30 and any(np.abs(x).max(initial=0.0) > FAR / 2 for x in parts):
             raise ArithmeticError("the penalty falls faster than any square, so it has no bound.")
         return Attempt(r, slope, math.sqrt(square), parts)
 
@@ -225,7 +225,7 @@ class Branching(Radial):
             if not trial.objective <= best.objective + 2 * best.noise:
                 return
             self.best, m = trial, b.multiplier(trial.slope, self.tau)
-            miss = b.leaf.slope(x) + m * x - self.v[entry]
+            miss = b.leaf.derivative(x) + m * x - self.v[entry]
             if last and miss == last[1]:
                 return
             step = miss * (x - last[0]) / (miss - last[1]) if last else 1e-9 * x

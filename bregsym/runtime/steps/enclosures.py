@@ -1,93 +1,182 @@
-"""Where a formula changes sign, by interval arithmetic. It runs once, when the weights arrive."""
+"""Interval arithmetic for printed formulas, in which no overflow or underflow hides a sign."""
 
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bregsym.runtime.base import Array
+# Below and above these sizes, only the logarithms of an enclosure keep track of a number.
+MINUTE, VAST = 1e-300, 1e300
+# Increasing functions that are x to rounding near 0.
+LIKE_IDENTITY = (np.expm1, np.log1p, np.tanh, np.sinh, np.arctan, np.arcsinh)
 
 
-@dataclass
 class Enclosure(np.lib.mixins.NDArrayOperatorsMixin):
-    """Intervals [low, high]. An operation on them holds all of its values on them."""
+    """Intervals with low <= x <= high and least <= log|x| <= most. Each pair tightens the other.
 
-    low: Any
-    high: Any
-
-    def __array_ufunc__(self, function: Any, method: str, *inputs: Any) -> "Enclosure":
-        a, b = (x if isinstance(x, Enclosure) else Enclosure(x, x) for x in (inputs[0], inputs[-1]))
-        if function in (np.sin, np.cos):
-            middle, half = function((a.low + a.high) / 2), (a.high - a.low) / 2 + 4e-16
-            return Enclosure(np.maximum(middle - half, -1), np.minimum(middle + half, 1))
-        if len(inputs) == 1:
-            corners = [function(a.low), function(a.high)]
-        else:
-            corners = [function(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
-        low, high = np.min(corners, axis=0), np.max(corners, axis=0)
-        if function is np.divide:
-            pole = (b.low <= 0) & (b.high >= 0)
-            low, high = np.where(pole, -np.inf, low), np.where(pole, np.inf, high)
-        elif function in (np.power, np.square, np.absolute):
-            through = (a.low < 0) & (a.high > 0)
-            at_zero = function(0.0, b.low) if function is np.power else 0.0
-            low = np.where(through, np.minimum(low, at_zero), low)
-            high = np.where(through, np.maximum(high, at_zero), high)
-        low, high = np.minimum(low, 1e308), np.maximum(high, -1e308)  # An overflow is finite.
-        return Enclosure(low * (1 - 4e-16 * np.sign(low)), high * (1 + 4e-16 * np.sign(high)))
-
-
-def sure_signs(formula: Callable[[Any], Any], points: Array) -> Array:
-    """The formula's sign at each point, or 0 where rounding or overflow hides it."""
-    bounds = formula(Enclosure(points, points))
-    return np.where(bounds.low > 0, 1, np.where(bounds.high < 0, -1, 0))
-
-
-@np.errstate(all="ignore")
-def signs_along(formula: Callable[[Any], Any], lower: float, upper: float) -> tuple[Array, Array]:
-    """Points in order and the formula's sign at each, close on both sides of every change.
-
-    An interval is split while its enclosure holds both signs and rounding does not hide them.
+    An operation on them holds all of its values on them. NaN means that it has no value there.
     """
-    powers = 2.0 ** np.arange(-498, 499)
-    points = np.unique(np.clip([*-powers, *powers], lower, upper))
-    low, high, found = points[:-1], points[1:], [points]
-    while 0 < len(low) < 50_000:
-        bounds = formula(Enclosure(low, high))
-        unsure = ~((bounds.low >= 0) | (bounds.high <= 0)) & (high - low > 4e-16 * np.abs(high))
-        edges = np.linspace(low[unsure], high[unsure], 5, axis=1)
-        edges = edges[sure_signs(formula, edges).any(axis=1) & (edges[:, 0] * edges[:, -1] > 0)]
-        low, high = edges[:, :-1].ravel(), edges[:, 1:].ravel()
-        found.append(edges.ravel())
-    if len(low):
-        warnings.warn(
-            f"a derivative of the penalty or kernel cancels so badly between {low.min():.3g} and "
-            f"{high.max():.3g} that its sign there is sampled at {len(low)} points, not proved. "
-            "The step is exact unless it changes sign twice between neighbouring samples.",
-            RuntimeWarning,
-            stacklevel=1,
-        )
-    points = np.unique(np.concatenate(found))
-    signs = sure_signs(formula, points)
-    return points[signs != 0], signs[signs != 0]
+
+    def __init__(self, low: Any, high: Any, least: Any = -np.inf, most: Any = np.inf) -> None:
+        least = np.fmax(least, np.log(np.maximum(np.maximum(low, -high), 0.0)))
+        most = np.fmin(most, np.log(np.maximum(-low, high)))
+        self.least = np.minimum(least * (1 - 1e-15 * np.sign(least)) - 2e-15, VAST)
+        self.most = np.maximum(most * (1 + 1e-15 * np.sign(most)) + 2e-15, -VAST)
+        near, far = np.clip(np.exp(self.least) - MINUTE, 0, VAST), np.exp(self.most) + MINUTE
+        self.low = np.maximum(low, np.where(low >= 0, near, -far))
+        self.high = np.minimum(high, np.where(high <= 0, -near, far))
+
+    @property
+    def has_one_sign(self) -> Any:
+        """Whether each interval is positive, negative, exactly 0 or empty."""
+        signed = ((self.low >= 0) | (self.high <= 0)) & (self.least > -np.inf)
+        return signed | ((self.low == 0) & (self.high == 0)) | np.isnan(self.low)
+
+    def __array_ufunc__(self, function: Any, method: str, *inputs: Any) -> Any:
+        if function is np.power and not isinstance(inputs[1], Enclosure):
+            return enclose_power(inputs[0], inputs[1])
+        rule = ENCLOSURE_RULES.get(function)
+        return rule(*map(enclose, inputs)) if rule and method == "__call__" else NotImplemented
 
 
-@np.errstate(all="ignore")
-def sign_changes(formula: Callable[[Any], Any], lower: float, upper: float) -> list[float]:
-    """The points between `lower` and `upper` at which the formula changes sign."""
-    points, signs = signs_along(formula, lower, upper)
-    changes = np.flatnonzero(signs[1:] != signs[:-1])
-    if len(changes) > 1000:
-        raise ArithmeticError("the penalty has more than 1000 convex and concave pieces.")
-    low, high = points[changes], points[changes + 1]
-    for _ in range(80):
-        middle = (low + high) / 2
-        same = np.sign(formula(middle)) == signs[changes]
-        low, high = np.where(same, middle, low), np.where(same, high, middle)
-    return list(high)
+def enclose(x: Any) -> Enclosure:
+    return x if isinstance(x, Enclosure) else Enclosure(*[np.asarray(x, np.float64)] * 2)
 
 
-def never_negative(formula: Callable[[Any], Any], lower: float, upper: float) -> bool:
-    return bool(np.all(signs_along(formula, lower, upper)[1] > 0))
+def widened(low: Any, high: Any, *logarithms: Any, error: float = 1e-15) -> Enclosure:
+    """Computed ends, moved outwards by their rounding. An end that overflowed is still finite."""
+    low = np.where(low > 0, np.clip(low * (1 - error) - 2 * MINUTE, 0, VAST), low * (1 + error))
+    high = np.where(
+        high < 0, np.clip(high * (1 - error) + 2 * MINUTE, -VAST, 0), high * (1 + error)
+    )
+    undefined = np.where(np.isnan(low) | np.isnan(high), np.nan, 0.0)
+    return Enclosure(low + undefined, high + undefined, *logarithms)
+
+
+def enclose_negative(a: Enclosure) -> Enclosure:
+    return Enclosure(-a.high, -a.low, a.least, a.most)
+
+
+def enclose_size(a: Enclosure) -> Enclosure:
+    low = np.maximum(np.maximum(a.low, -a.high), 0.0)
+    return Enclosure(low, np.maximum(-a.low, a.high), a.least, a.most)
+
+
+def enclose_sum(a: Enclosure, b: Enclosure) -> Enclosure:
+    """A term that is larger than the other throughout gives the sum its sign."""
+    low, high = a.low + b.low, a.high + b.high
+    alike = ((a.low >= 0) & (b.low >= 0)) | ((a.high <= 0) & (b.high <= 0))
+    least = np.where(alike, np.maximum(a.least, b.least), -np.inf)
+    for large, small in ((a, b), (b, a)):
+        leads = small.most < large.least
+        remainder = large.least + np.log(-np.expm1(small.most - large.least))
+        least = np.where(leads, np.maximum(least, remainder), least)
+        low = np.where(leads & (large.low >= 0), np.maximum(low, 0.0), low)
+        high = np.where(leads & (large.high <= 0), np.minimum(high, 0.0), high)
+    return widened(low, high, least, np.logaddexp(a.most, b.most), error=3e-16)
+
+
+def enclose_product(a: Enclosure, b: Enclosure) -> Enclosure:
+    """A corner that underflows keeps its sign, and 0 times an unbounded end is 0."""
+    signed = [(x * y, np.sign(x) * np.sign(y)) for x in (a.low, a.high) for y in (b.low, b.high)]
+    corners = np.array([np.where(sign == 0, 0.0, size + sign * MINUTE) for size, sign in signed])
+    return widened(corners.min(0), corners.max(0), a.least + b.least, a.most + b.most, error=3e-16)
+
+
+def enclose_reciprocal(a: Enclosure) -> Enclosure:
+    sign, pole = np.where(a.low >= 0, 1.0, -1.0), (a.low < 0) & (a.high > 0)
+    low = np.where(pole, -np.inf, sign / np.abs(a.high))
+    high = np.where(pole, np.inf, sign / np.abs(a.low))
+    return widened(low, high, -a.most, -a.least, error=3e-16)
+
+
+def enclose_power(a: Enclosure, exponent: Any, odd: bool = False) -> Enclosure:
+    if exponent <= 0:
+        return enclose_reciprocal(enclose_power(a, -exponent)) if exponent else enclose(1.0)
+    if not odd and exponent % 2 != 1:
+        a = enclose_size(a) if exponent % 2 == 0 else from_floor(a, 0.0)
+    ends = (np.sign(end) * (np.abs(end) ** exponent + MINUTE) for end in (a.low, a.high))
+    return widened(*ends, exponent * a.least, exponent * a.most)
+
+
+def from_floor(a: Enclosure, floor: float) -> Enclosure:
+    """The part of each interval that is not below the floor of a function's domain."""
+    outside = np.where(a.high < floor, np.nan, 0.0)
+    return Enclosure(np.maximum(a.low, floor) + outside, a.high + outside, a.least, a.most)
+
+
+def enclose_exp(a: Enclosure) -> Enclosure:
+    return widened(np.exp(a.low), np.exp(a.high) + MINUTE, a.low, a.high)
+
+
+def enclose_log(a: Enclosure) -> Enclosure:
+    a = from_floor(a, 0.0)
+    return widened(np.maximum(np.log(a.low), a.least), np.minimum(np.log(a.high), a.most))
+
+
+def enclose_increasing(function: Any, a: Enclosure) -> Enclosure:
+    """One of `LIKE_IDENTITY`. Far out, log1p and expm1 are enclosed by their definitions."""
+    a = from_floor(a, -1.0) if function is np.log1p else a
+    tiny = a.most < -40
+    least, most = np.where(tiny, a.least, -np.inf), np.where(tiny, a.most, np.inf)
+    own = widened(function(a.low), function(a.high), least, most)
+    if function not in (np.log1p, np.expm1):
+        return own
+    far = np.log(1 + a) if function is np.log1p else np.exp(a) - 1
+    low, high = np.maximum(own.low, far.low), np.minimum(own.high, far.high)
+    return Enclosure(low, high, np.maximum(own.least, far.least), np.minimum(own.most, far.most))
+
+
+def enclose_wave(wave: Any, derivative: Any, a: Enclosure) -> Enclosure:
+    middle = (a.low + a.high) / 2
+    half = np.maximum(a.high - middle, middle - a.low) * (1 + 1e-15)
+    value = wave(middle)
+    change = half * np.minimum(np.abs(derivative(middle)) + half, 1) + 1e-15 * np.abs(value)
+    undefined = np.where(np.isnan(a.low), np.nan, 0.0)
+    return widened(np.fmax(value - change, -1) + undefined, np.fmin(value + change, 1))
+
+
+def enclose_test(always: Any, ever: Any) -> Enclosure:
+    """A truth value is 0 or 1."""
+    return Enclosure(always * 1.0, ever * 1.0)
+
+
+def enclose_equal(a: Enclosure, b: Enclosure) -> Enclosure:
+    always = (a.low == b.high) & (a.high == b.low)
+    return enclose_test(always, (a.low <= b.high) & (b.low <= a.high))
+
+
+def enclose_not(test: Enclosure) -> Enclosure:
+    return enclose_test(test.high == 0, test.low == 0)
+
+
+def enclose_ends(function: Any, *inputs: Enclosure) -> Enclosure:
+    """A function that is exact, and nondecreasing in each argument."""
+    return Enclosure(function(*(a.low for a in inputs)), function(*(a.high for a in inputs)))
+
+
+ENCLOSURE_RULES: dict[Any, Any] = {
+    np.negative: enclose_negative,
+    np.absolute: enclose_size,
+    np.add: enclose_sum,
+    np.subtract: lambda a, b: a + -b,
+    np.multiply: enclose_product,
+    np.divide: lambda a, b: a * enclose_reciprocal(b),
+    np.power: lambda a, b: np.exp(b * np.log(a)),
+    np.sqrt: lambda a: a**0.5,
+    np.cbrt: lambda a: enclose_power(a, 1 / 3, odd=True) * Enclosure(1 - 2e-14, 1 + 2e-14),
+    np.exp: enclose_exp,
+    np.log: enclose_log,
+    np.cosh: lambda a: (np.exp(a) + np.exp(-a)) / 2,
+    np.logaddexp: lambda a, b: a + np.log1p(np.exp(b - a)),
+    np.sin: lambda a: enclose_wave(np.sin, np.cos, a),
+    np.cos: lambda a: enclose_wave(np.cos, np.sin, a),
+    np.less: lambda a, b: enclose_test(a.high < b.low, a.low < b.high),
+    np.less_equal: lambda a, b: enclose_test(a.high <= b.low, a.low <= b.high),
+    np.greater: lambda a, b: b < a,
+    np.greater_equal: lambda a, b: b <= a,
+    np.equal: enclose_equal,
+    np.not_equal: lambda a, b: enclose_not(a == b),
+    np.bitwise_and: np.minimum,
+    **{f: lambda *a, f=f: enclose_ends(f, *a) for f in (np.minimum, np.maximum, np.sign)},
+    **{f: lambda a, f=f: enclose_increasing(f, a) for f in LIKE_IDENTITY},
+}

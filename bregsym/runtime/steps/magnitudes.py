@@ -72,6 +72,7 @@ class Norms(Wrapper):
         self.inner.load(self.norms)
 
     def write(self, m: Any, out: Array) -> None:
+        m = self.groups(np.broadcast_to(m, self.v.shape))[:, 0] if np.ndim(m) == 2 else m
         new, empty = self.shrunk(m), self.norms == 0
         v, groups = self.groups(self.v), self.groups(out)
         np.multiply(v, np.where(empty, 0.0, new / self.norms)[:, None], out=groups)
@@ -127,6 +128,9 @@ class Largest(Wrapper):
     def write(self, m: Any, out: Array) -> None:
         out[...] = np.where(np.isnan(self.v), np.nan, 0.0)
         lined = out.reshape(-1) if self.axis is None else out
+        if np.ndim(m):
+            spread = np.broadcast_to(m, self.v.shape).reshape(lined.shape)
+            m = np.take_along_axis(spread, self.kept, self.axis or 0)
         np.put_along_axis(lined, self.kept, self.shrunk(m), self.axis or 0)
 
     def value(self, x: Array, slack: float) -> float:

@@ -1,90 +1,58 @@
-"""The local minima of g(x) = p(x) + t k(x) + m x^2 / 2 - v x, for p given piece by piece.
+"""The global minimizer of g(x) = p(x) + t k(x) + m x^2 / 2 - v x, for p given piece by piece.
 
-Between two cuts g'' changes sign at most once. So each gap holds at most one local minimum, which
-is bracketed, and every other one lies on a cut.
+On a segment g'' changes sign at most once. So it holds at most one local minimum, which is
+bracketed, and every other one lies on a cut. A cell is passed over only if its bounds show that g
+is monotone there, or nowhere below the best point by more than rounding.
 """
-
-import math
 
 import numpy as np
 
 from bregsym.runtime.base import Array, jit
-from bregsym.runtime.steps.proximal import FAR
-from bregsym.runtime.steps.radial import cubic_root
+from bregsym.runtime.steps.partition import (
+    LEAST_CURVATURE,
+    LEAST_DERIVATIVE,
+    MOST_DERIVATIVE,
+    VALUE,
+    beside,
+    between,
+)
+from bregsym.runtime.steps.penalties import (
+    Addresses,
+    call_address,
+    penalty_at,
+    piece_at,
+    piece_curvature,
+    piece_derivative,
+    piece_value,
+    subroutine,
+    with_row,
+)
+from bregsym.runtime.steps.proximal import FAR, clipped
 
-# A generated module defines the next four itself, and the linker then leaves these out. Numba
-# cannot cache a function that is handed another as an argument.
-
-
-def piece_at(which: int, x: float, w: Array) -> int:
-    """The number of the piece of penalty `which` that holds at x, for the weights w."""
-    raise NotImplementedError
-
-
-def piece_value(piece: int, x: float, t: float, w: Array) -> float:
-    """p(x) + t k(x)."""
-    raise NotImplementedError
-
-
-def piece_slopes(piece: int, x: float, t: float, w: Array) -> tuple[float, float]:
-    """The first two derivatives of `piece_value`."""
-    raise NotImplementedError
-
-
-def piece_root(piece: int, v: float, m: float, t: float, w: Array) -> float:
-    """The x at which g' rises through 0, or NaN where that has no closed form."""
-    raise NotImplementedError
-
-
-@jit
-def rising_root(a: float, b: float, c: float) -> float:
-    """The root at which a x^2 + b x + c rises, without cancellation."""
-    root = np.sqrt(max(b * b - 4 * a * c, 0.0))
-    if not 1 / FAR < root < np.inf:
-        return np.nan
-    return -2 * c / (b + root) if b > 0 else (root - b) / (2 * a)
+# For least <= v <= most, a local minimum may lie from `low` to `high`. `cell` is -1 outside cells.
+BRANCH = np.dtype(
+    [(name, np.float64) for name in ("low", "high", "least", "most")]
+    + [(name, np.int64) for name in ("piece", "cell")]
+)
 
 
-@jit
-def largest_root(a: float, b: float, c: float) -> float:
-    """The largest real root of a x^3 + b x + c, for a >= 0."""
-    if a < 0 or b >= 0:
-        return cubic_root(a, b, -c) if a >= 0 else np.nan
-    unit = np.sqrt(-b / 3) / np.sqrt(a)
-    z = 1.5 * c / b / unit
-    return 2 * unit * (np.cosh(np.arccosh(z) / 3) if z > 1 else np.cos(np.arccos(z) / 3))
-
-
-@jit
-def signed_square(u: float) -> float:
-    return u * abs(u)
-
-
-@jit
-def between(low: float, high: float) -> float:
-    """A point that halves the floating-point numbers between two of one sign."""
-    near, far = min(abs(low), abs(high)), max(abs(low), abs(high))
-    if far <= 4 * near:
-        return (low + high) / 2
-    return math.copysign(np.sqrt(max(near, 1e-320)) * np.sqrt(far), low + high)
-
-
-@jit
+@subroutine
 def newton_root(
-    piece: int, v: float, m: float, t: float, w: Array, first: float, last: float
+    f: Addresses, piece: int, v: float, m: float, t: float, first: float, last: float
 ) -> float:
     """The root of g' between `first` and `last`, where it rises. Halves when Newton stalls."""
     low, high, stride = first, last, np.inf
     x = v / m if low < v / m < high else between(low, high)
     for _ in range(300):
-        slope, curvature = piece_slopes(piece, x, t, w)
-        miss = slope + m * x - v
+        derivative, curvature = piece_derivative(f, piece, x, t), piece_curvature(f, piece, x, t)
+        miss = derivative + m * x - v
+        if miss != miss:
+            return np.nan
         low, high = (x, high) if miss < 0 else (low, x)
         step = miss / (curvature + m) if curvature < np.inf else np.nan
-        if miss == 0 or x - step == x:
-            return x
-        if abs(step) < 1e-9 * min(x - first, last - x):
-            return x - step
+        close = abs(miss) <= 1e-9 * (abs(derivative) + abs(v))
+        if miss == 0 or (close and (x - step == x or abs(step) < 1e-9 * min(x - first, last - x))):
+            return x - step if miss else x
         if low < x - step < high and abs(step) < stride / 2:
             x, stride = x - step, abs(step)
         else:
@@ -94,90 +62,214 @@ def newton_root(
     return x
 
 
-@jit
-def inset(piece: int, end: float, inner: float, t: float, w: Array) -> float:
-    """A point just off `end` towards `inner` at which the piece's derivatives are numbers."""
-    x = end + math.copysign(min(max(4e-16 * abs(end), 1e-307), abs(inner - end)), inner - end)
-    for _ in range(200):
-        slope, curvature = piece_slopes(piece, x, t, w)
-        if slope == slope and curvature == curvature:
-            break
-        gap = 64 * (x - end)
-        x = x / 16 if abs(x) > 16 * abs(inner) else end + gap if gap / (inner - end) < 1 else inner
-    return x
-
-
-@jit
+@subroutine
 def convex_part(
-    piece: int, low: float, high: float, m: float, t: float, w: Array
+    f: Addresses, piece: int, low: float, high: float, m: float, t: float
 ) -> tuple[float, float]:
-    """The part of a gap where g'' >= 0. Its ends are in the wrong order if there is none."""
-    starts = piece_slopes(piece, low, t, w)[1] + m >= 0
-    if starts == (piece_slopes(piece, high, t, w)[1] + m >= 0):
+    """The part of a segment where g'' >= 0. Its ends are in the wrong order if there is none."""
+    starts = piece_curvature(f, piece, low, t) + m >= 0
+    if starts == (piece_curvature(f, piece, high, t) + m >= 0):
         return (low, high) if starts else (np.inf, -np.inf)
     left, right = low, high
     for _ in range(70):
         x = between(left, right)
-        same = (piece_slopes(piece, x, t, w)[1] + m >= 0) == starts
-        left, right = (x, right) if same else (left, x)
+        left, right = (
+            (x, right) if (piece_curvature(f, piece, x, t) + m >= 0) == starts else (left, x)
+        )
     return (low, left) if starts else (right, high)
 
 
-@jit
-def add_branch(
-    table: Array, count: int, piece: int, low: float, high: float, least: float, most: float
-) -> int:
-    """Notes that [low, high] holds a local minimum for least <= v <= most."""
-    row = table[count]
-    row[0], row[1], row[2], row[3], row[4] = piece, low, high, least, most
+@subroutine
+def cell_bounds(cells: Array, cell: int, t: float) -> tuple[float, float, float, float, float]:
+    """For p + t k: the least value, then the least and most derivative and curvature."""
+    p, k = cells[cell, 0], cells[cell, 1]
+    return p[0] + t * k[0], p[1] + t * k[1], p[2] + t * k[2], p[3] + t * k[3], p[4] + t * k[4]
+
+
+@subroutine
+def add_branch(table: Array, count: int, low: float, high: float, least: float, most: float) -> int:
+    branch = table[count]
+    branch["low"], branch["high"], branch["least"], branch["most"] = low, high, least, most
+    branch["cell"] = -1
     return count + (low <= high and least <= most)
 
 
-@jit
-def meets(piece: int, x: float, cut: float, value: float, t: float, w: Array) -> bool:
-    """Whether a piece, seen from x just off the cut, runs into the cut's value."""
-    limit = piece_value(piece, cut, t, w)
-    scale = abs(value) + abs(cut * piece_slopes(piece, x, t, w)[0])
-    return scale < np.inf and abs(limit - value) <= 1e-13 * scale
-
-
-@jit
-def branches(
-    which: int, cuts: Array, m: float, t: float, w: Array, table: Array
+@subroutine
+def list_branches(
+    f: Addresses, segments: Array, cells: Array, m: float, t: float, table: Array
 ) -> tuple[int, bool]:
     """Lists where the local minima lie, for every v. Returns their count, and if g is convex."""
-    count = len(cuts[:0])  # A literal 0 would make Numba compile `add_branch` twice.
-    convex, defined, arriving = True, False, -np.inf
-    for k in range(len(cuts)):
-        cut, end = cuts[k], cuts[min(k + 1, len(cuts) - 1)]
-        if cut == end and k + 1 < len(cuts):
+    count = len(table[:0])  # A literal 0 would make Numba compile `add_branch` twice.
+    convex, arriving, previous = True, -np.inf, -1
+    for k in range(len(segments)):
+        segment = segments[k]
+        cut, end, low, high = segment["cut"], segment["end"], segment["low"], segment["high"]
+        piece, cell = segment["piece"], segment["cell"]
+        if cut == end and k + 1 < len(segments):
             continue
-        own = piece_at(which, cut, w)
-        near = cut if abs(cut) < abs(end) else end
-        inner = near + math.copysign(min((end - cut) / 2, max(abs(near), 1.0)), cut + end)
-        piece = piece_at(which, inner, w)
-        if cut == end or not piece_value(piece, inner, t, w) < np.inf:
-            if defined or piece_value(own, cut, t, w) < np.inf:
-                count = add_branch(table, count, own, cut, cut, arriving, np.inf)
-            arriving, defined = -np.inf, False
+        if cut == end or np.isnan(low if cell < 0 else cells[cell, 0, VALUE]):
+            if arriving > -np.inf or piece_value(f, piece_at(f, cut), cut, t) < np.inf:
+                convex &= count == 0 or previous >= 0
+                count = add_branch(table, count, cut, cut, arriving, np.inf)
+            arriving, previous = -np.inf, -1
             continue
-        low, high = inset(piece, cut, inner, t, w), inset(piece, end, inner, t, w)
-        first = piece_slopes(piece, low, t, w)[0] + m * low
-        last = piece_slopes(piece, high, t, w)[0] + m * high
-        value, defined = piece_value(own, cut, t, w), True
-        joined = cut == -FAR or meets(piece, low, cut, value, t, w)
-        convex &= arriving <= first + 1e-12 * abs(first) and (count == 0 or arriving > -np.inf)
-        convex &= joined or (count == 0 and not value < piece_value(piece, low, t, w))
-        count = add_branch(table, count, own, cut, cut, arriving, first if joined else np.inf)
-        if not joined:
-            count = add_branch(table, count, piece, low, low, -np.inf, first)
-        start, stop = convex_part(piece, low, high, m, t, w)
-        convex &= start == low and stop == high
-        if start <= stop:
-            least = piece_slopes(piece, start, t, w)[0] + m * start
-            most = piece_slopes(piece, stop, t, w)[0] + m * stop
-            count = add_branch(table, count, piece, start, stop, least, max(least, most))
-        value, arriving = piece_value(piece_at(which, end, w), end, t, w), last
-        if end != FAR and not meets(piece, high, end, value, t, w):
-            count, arriving = add_branch(table, count, piece, high, high, last, np.inf), -np.inf
+        bends_up = cell >= 0 and cell_bounds(cells, cell, t)[LEAST_CURVATURE] + m >= 0
+        known = cell < 0 or (bends_up and low <= beside(cut, end) and beside(end, cut) <= high)
+        if known:
+            start, stop = (low, high) if bends_up else convex_part(f, piece, low, high, m, t)
+            first = piece_derivative(f, piece, low, t) + m * low
+            last = piece_derivative(f, piece, high, t) + m * high
+            least = first if start == low else piece_derivative(f, piece, start, t) + m * start
+            most = last if stop == high else piece_derivative(f, piece, stop, t) + m * stop
+            convex &= start == low and stop == high
+        else:
+            start = low = cut if segment["starts"] and cut > -FAR else beside(cut, end)
+            stop = high = end if segment["ends"] and end < FAR else beside(end, cut)
+            least = first = cell_bounds(cells, cell, t)[LEAST_DERIVATIVE] + m * low
+            most = last = cell_bounds(cells, cell, t)[MOST_DERIVATIVE] + m * high
+            convex &= bends_up
+            # An end whose value overflows cannot be compared, so the bounds must rule it out.
+            least = least if penalty_at(f, low, t) < np.inf else -np.inf
+            most = most if penalty_at(f, high, t) < np.inf else np.inf
+        if not segment["starts"]:
+            convex &= count == 0 and not penalty_at(f, cut, t) < penalty_at(f, low, t)
+            count = add_branch(table, count, low, low, -np.inf, first)
+        elif count:
+            smooth = piece == previous and (cell >= 0 or segments[k - 1]["cell"] >= 0)
+            convex &= smooth or -np.inf < arriving <= first + 1e-12 * abs(first)
+        count = add_branch(table, count, cut, cut, arriving, first if segment["starts"] else np.inf)
+        place, count = count, add_branch(table, count, start, stop, least, max(least, most))
+        table[place]["piece"], table[place]["cell"] = piece, -1 if known else cell
+        arriving, previous = last, piece
+        if not segment["ends"]:
+            convex &= not penalty_at(f, end, t) < penalty_at(f, high, t)
+            count, arriving = add_branch(table, count, high, high, last, np.inf), -np.inf
     return count, convex
+
+
+@subroutine
+def rise(value: float, x: float, best_value: float, best: float, v: float, m: float) -> float:
+    """g(x) - g(best), from the values of p + t k at both. The squares do not cancel."""
+    change = value - best_value if value != best_value else 0.0
+    return change + (x - best) * (m * (x + best) / 2 - v) if abs(change) < np.inf else change
+
+
+@subroutine
+def rules_out(
+    f: Addresses,
+    cells: Array,
+    cell: int,
+    a: float,
+    b: float,
+    x: float,
+    v: float,
+    m: float,
+    t: float,
+) -> bool:
+    """Whether no point from a to b, in a cell, is better than x by more than rounding."""
+    floor, least, most, _, curvature = cell_bounds(cells, cell, t)
+    best, width = penalty_at(f, x, t), b - a
+    left, right = penalty_at(f, a, t), penalty_at(f, b, t)
+    left = rise(left, a, best, x, v, m) if left < np.inf else -np.inf
+    right = rise(right, b, best, x, v, m) if right < np.inf else -np.inf
+    nearest = a if v <= m * a else b if v >= m * b else v / m
+    allowed = -1e-14 * abs(best) - 1e-15 * abs(v) * (abs(x) + (abs(v) / m if abs(v) < m else 1.0))
+    allowed = allowed if best < np.inf else np.nan
+    bend = max(curvature + m, 0.0)
+    return (
+        best == -np.inf
+        or width <= 1e-15 * abs(a)
+        or rise(floor, nearest, best, x, v, m) >= allowed - 1e-290
+        or left + width * (least + m * a - v) >= allowed
+        or right - width * (most + m * b - v) >= allowed
+        or min(left, right) - bend * width * width / 8 >= allowed
+    )
+
+
+@subroutine
+def better_point(f: Addresses, x: float, best: float, v: float, m: float, t: float) -> float:
+    """The one with the lower g, or the smaller if they tie to rounding. `best` may be NaN."""
+    value, best_value = penalty_at(f, x, t), penalty_at(f, best, t)
+    if value == best_value == -np.inf:
+        return x if abs(x) > abs(best) else best
+    rounding = 2e-16 * min(abs(value), abs(best_value), 1e308)
+    change = rise(value, x, best_value, best, v, m)
+    return x if change < (rounding if abs(x) < abs(best) else -rounding) else best
+
+
+@subroutine
+def best_minima(
+    f: Addresses, table: Array, cells: Array, v: Array, m: float, t: float, box: Array, out: Array
+) -> bool:
+    """Clipped to its box, an entry's local minima include the best point in the box.
+
+    Returns whether one of them was lost to an overflow.
+    """
+    lost = False
+    for i in range(len(v)):
+        out[i] = np.nan
+    for k in range(len(table)):
+        branch = table[k]
+        piece, low, high = branch["piece"], branch["low"], branch["high"]
+        least, most, is_cell = branch["least"], branch["most"], branch["cell"] >= 0
+        for i in range(len(v)):
+            if not least <= v[i] <= most:
+                continue
+            floor, ceiling = box[min(i, len(box) - 1), 0], box[min(i, len(box) - 1), 1]
+            if is_cell:
+                x = better_point(
+                    f, clipped(low, floor, ceiling), clipped(high, floor, ceiling), v[i], m, t
+                )
+            elif low == high or least == most:
+                x = clipped(0.0, low, high)
+            elif not least < v[i] < most:
+                x = low if v[i] == least else high
+            else:
+                x = call_address(f[4], (piece, v[i], m, t, f[5]))
+                if not low <= x <= high:
+                    x = newton_root(f, piece, v[i], m, t, low, high)
+                    lost |= x != x
+            x = clipped(x, floor, ceiling)
+            out[i] = better_point(f, x, out[i], v[i], m, t) if out[i] == out[i] else x
+    return lost
+
+
+@jit
+def minimize_entries(
+    addresses: Addresses,
+    weights: Array,
+    segments: Array,
+    cells: Array,
+    v: Array,
+    m: Array,
+    t: float,
+    box: Array,
+    out: Array,
+) -> tuple[bool, Array]:
+    """Fills `out` with the minimizer of each g. Returns if all are convex, and the cells in doubt.
+
+    One more flag after the cells' tells of an overflow outside them. If entries have segments of
+    their own, those in doubt are NaN.
+    `weights`, `segments`, `m` and `box` have a row for each entry, or one for all.
+    """
+    table, rows = np.empty(4 * segments.shape[1] + 1, BRANCH), max(len(segments), len(m))
+    convex, failed = True, np.zeros(len(cells) + 1, np.bool_)
+    for first in range(rows):
+        row, own = min(first, len(segments) - 1), m[min(first, len(m) - 1)]
+        f, last = with_row(addresses, weights, row), first + 1 if rows > 1 else len(v)
+        count, plain = list_branches(f, segments[row], cells, own, t, table)
+        convex &= plain
+        boxes = box[min(first, len(box) - 1) :]
+        failed[-1] |= best_minima(
+            f, table[:count], cells, v[first:last], own, t, boxes, out[first:last]
+        )
+        for k in range(count):
+            branch = table[k]
+            cell = branch["cell"]
+            for i in range(first, last if cell >= 0 else first):
+                if branch["least"] <= v[i] <= branch["most"]:
+                    a = max(branch["low"], box[min(i, len(box) - 1), 0])
+                    b = min(branch["high"], box[min(i, len(box) - 1), 1])
+                    if not rules_out(f, cells, cell, a, b, out[i], v[i], own, t):
+                        failed[cell], out[i] = True, np.nan if len(segments) > 1 else out[i]
+    return convex, failed

@@ -1,137 +1,135 @@
-"""The shrinkage of a penalty in pieces: at each entry, the best of its local minima."""
+"""The proximal map of a penalty in pieces: at each entry, the best of its local minima."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba import carray, types
 
 from bregsym.runtime.base import Array, jit
-from bregsym.runtime.steps.minima import (
-    branches,
-    newton_root,
+from bregsym.runtime.steps.magnitudes import CappedMagnitudes
+from bregsym.runtime.steps.minima import minimize_entries
+from bregsym.runtime.steps.partition import SEGMENT, Partition
+from bregsym.runtime.steps.penalties import (
+    Addresses,
+    Penalty,
+    address_of,
+    call_address,
     piece_at,
-    piece_root,
-    piece_slopes,
+    piece_derivative,
     piece_value,
+    with_row,
 )
 from bregsym.runtime.steps.proximal import FAR, ProximalMap, clipped, require, within
 
 
 @jit
-def height_of(which: int, x: float, v: float, m: float, t: float, w: Array) -> float:
-    """g(x). Where it overflows far out it is falling, and elsewhere it is undefined."""
-    height = piece_value(piece_at(which, x, w), x, t, w) + x * (m * x / 2 - v)
-    return height if height == height else -np.inf if abs(x) == FAR else np.inf
-
-
-@jit
-def best_minima(
-    which: int, table: Array, v: Array, m: float, t: float, w: Array, box: Array, out: Array
-) -> None:
-    """Clipped to its box, an entry's local minima include the best point in the box."""
-    for i in range(len(v)):
-        out[i] = np.nan
-    for k in range(len(table)):
-        piece, low, high = int(table[k, 0]), table[k, 1], table[k, 2]
-        least, most = table[k, 3], table[k, 4]
-        for i in range(len(v)):
-            if not least <= v[i] <= most:
-                continue
-            if low == high or least == most:
-                x = clipped(0.0, low, high)
-            elif not least < v[i] < most:
-                x = low if v[i] == least else high
-            else:
-                x = piece_root(piece, v[i], m, t, w)
-                if not low <= x <= high:
-                    x = newton_root(piece, v[i], m, t, w, low, high)
-            row, rival = min(i, len(box) - 1), out[i]
-            out[i] = x = clipped(x, box[row, 0], box[row, 1])
-            if rival == rival:
-                new, old = (
-                    height_of(which, x, v[i], m, t, w),
-                    height_of(which, rival, v[i], m, t, w),
-                )
-                out[i] = x if new < old or (new == old and abs(x) < abs(rival)) else rival
-
-
-@jit
-def piecewise_shrink(
-    which: int, cuts: Array, weights: Array, v: Array, m: Array, t: float, box: Array, out: Array
-) -> bool:
-    """Fills `out` with the minimizer of each g, and says if every g is convex.
-
-    `cuts`, `weights` and `m` have a row for each entry, or one for all.
-    """
-    table, rows, convex = np.empty((4 * cuts.shape[1] + 1, 5)), max(len(cuts), len(m)), True
-    for i in range(rows):
-        row, own = min(i, len(cuts) - 1), m[min(i, len(m) - 1)]
-        count, plain = branches(which, cuts[row], own, t, weights[row], table)
-        end = i + 1 if rows > 1 else len(v)
-        boxes = box[min(i, len(box) - 1) :]
-        best_minima(which, table[:count], v[i:end], own, t, weights[row], boxes, out[i:end])
-        convex &= plain
-    return convex
-
-
-@jit
-def piecewise_total(which: int, weights: Array, x: Array, lower: Array, upper: Array) -> float:
+def piecewise_total(addresses: Addresses, weights: Array, x: Array, cuts: Array) -> float:
     """The sum of p(x), with x first moved within its bounds. Infinite where p is undefined."""
     total, rows = 0.0, len(weights)
     for row in range(rows):
-        w = weights[row]
+        f = with_row(addresses, weights, row)
         for i in range(row, row + 1 if rows > 1 else len(x)):
-            inside = clipped(x[i], lower[row], upper[row])
-            value = piece_value(piece_at(which, inside, w), inside, 0.0, w)
+            inside = clipped(x[i], cuts[row, 0], cuts[row, -1])
+            value = piece_value(f, piece_at(f, inside), inside, 0.0)
             total += value if value == value or inside != inside else np.inf
     return total
 
 
 @jit
-def leave_jumps(which: int, weights: Array, cuts: Array, blur: float, x: Array) -> None:
+def leave_jumps(addresses: Addresses, weights: Array, cuts: Array, blur: float, x: Array) -> None:
     """Moves an entry off a jump of p, to the side that has its value."""
     for i in range(len(x)):
         row = min(i, len(cuts) - 1)
-        for cut in cuts[row, 1:-1]:
+        for k in range(1, cuts.shape[1] - 1):
+            cut = cuts[row, k]
             if abs(x[i] - cut) < blur * abs(cut):
-                own = height_of(which, x[i], 0.0, 0.0, 0.0, weights[row])
-                inner = height_of(which, cut * (1 - blur), 0.0, 0.0, 0.0, weights[row]) - own
-                outer = height_of(which, cut * (1 + blur), 0.0, 0.0, 0.0, weights[row]) - own
-                if max(inner, outer) > 100 * min(abs(inner), abs(outer)):
+                f, inner, outer = (
+                    with_row(addresses, weights, row),
+                    cut * (1 - blur),
+                    cut * (1 + blur),
+                )
+                own = piece_value(f, piece_at(f, x[i]), x[i], 0.0)
+                inwards = abs(piece_value(f, piece_at(f, inner), inner, 0.0) - own)
+                outwards = abs(piece_value(f, piece_at(f, outer), outer, 0.0) - own)
+                if max(inwards, outwards) > 100 * min(inwards, outwards) + 1e-14 * abs(own):
                     x[i] = clipped(
-                        cut * (1 + math.copysign(blur, inner - outer)), cuts[row, 0], cuts[row, -1]
+                        inner if inwards < outwards else outer, cuts[row, 0], cuts[row, -1]
                     )
 
 
-class Piecewise(ProximalMap):
-    """R(x) = sum of penalty `which` over the entries, for lower <= x <= upper.
+@jit
+def search_packed(v: float, m: float, pointer: Any) -> float:
+    """The minimizer for one entry, from what `Piecewise.packed` gave. NaN if there is none."""
+    w = carray(pointer, int(pointer[12]))
+    f = int(w[1]), int(w[2]), int(w[3]), int(w[4]), int(w[5]), 0
+    blur, sign = w[6], -1.0 if w[7] and v < 0 else 1.0
+    weights, cuts = w[13 : int(w[9])].reshape(1, -1), w[int(w[9]) : int(w[10])].reshape(1, -1)
+    segments = w[int(w[10]) : int(w[11])].view(SEGMENT).reshape(1, -1)
+    cells = w[int(w[11]) :].reshape(int(w[8]), 2, 5)
+    own = np.array([sign * v, m, -np.inf, np.inf, 0.0])
+    box, out = own[2:4].reshape(1, 2), own[4:]
+    failed = minimize_entries(f, weights, segments, cells, own[:1], own[1:2], 0.0, box, out)[1]
+    if blur:
+        leave_jumps(f, weights, cuts, blur, out)
+    return np.nan if failed.any() or abs(out[0]) > FAR / 2 else sign * out[0] + 0.0
 
-    `cuts` gives every point at which the penalty's formula changes or its curvature turns. An
-    answer keeps a relative `blur` away from a jump, so that rounding cannot carry it across.
+
+@jit
+def search_entry(v: float, m: float, packed: Array) -> float:
+    """Calls `search_packed` by its address, which spares the caller from compiling it again."""
+    return call_address(int(packed[0]), (float(v), float(m), packed.ctypes.data))
+
+
+class Piecewise(ProximalMap):
+    """R(x) = sum of a penalty over the entries, for lower <= x <= upper.
+
+    An answer keeps a relative `blur` away from a jump, so that rounding cannot carry it across.
     """
 
     def __init__(
         self,
-        which: int,
+        formulas: Penalty,
         weights: tuple[Any, ...] = (),
-        cuts: Callable[..., list[Any]] = lambda *weights: [],
         lower: Any = -np.inf,
         upper: Any = np.inf,
         blur: float = 0.0,
     ) -> None:
         require(lower <= upper, "the bounds leave no feasible point.")
         with np.errstate(all="ignore"):
-            points = cuts(*(np.asarray(weight, np.float64)[()] for weight in weights))
+            found = formulas.cuts(*(np.asarray(weight, np.float64)[()] for weight in weights))
+        spans = [cut for cut in found if isinstance(cut, tuple)]
+        points = [cut for cut in found if not isinstance(cut, tuple)]
+        points += [low for low, high in spans if low == high]
         columns = np.broadcast_arrays(lower, upper, 0.0, *points, *weights)
         rows = np.stack([np.ravel(column) for column in columns], 1, dtype=np.float64)
-        self.which, self.weights = which, np.ascontiguousarray(rows[:, 3 + len(points) :])
+        self.formulas, self.weights = formulas, np.ascontiguousarray(rows[:, 3 + len(points) :])
         self.lower, self.upper = (np.clip(rows[:, side], -FAR, FAR) for side in (0, 1))
-        cut = np.nan_to_num(rows[:, : 3 + len(points)]) + 0.0
-        self.cuts = np.sort(np.clip(cut, self.lower[:, None], self.upper[:, None]))
-        self.blur = float(blur)
-        self.load(np.zeros(len(rows)))
-        self.convex = self.fill(0.0, np.empty(len(rows)))
+        cuts = np.nan_to_num(rows[:, : 3 + len(points)]) + 0.0
+        self.cuts = np.sort(np.clip(cuts, self.lower[:, None], self.upper[:, None]))
+        self.unknown = [(low, high) for low, high in spans if low < high]
+        self.blur, self.partitions = float(blur), dict[bool, Partition]()
+        self.addresses = formulas.addresses
+        self.load(np.full(len(rows), np.nan))
+        self.convex = formulas.convex or self.fill(0.0, np.empty(len(rows)))
+
+    def partition(self, t: float) -> Partition:
+        if (t > 0) not in self.partitions:
+            parts = self.formulas, self.weights, self.cuts, self.unknown, float(t > 0)
+            self.partitions[t > 0] = Partition(*parts)
+        return self.partitions[t > 0]
+
+    def packed(self, folded: bool = False) -> Array:
+        """One array with all that `search_entry` needs, if all entries share the penalty.
+
+        A `folded` search is on sizes, and the entry keeps the sign of v. The array starts with the
+        addresses, the options, the number of cells and where each table ends.
+        """
+        own = self.partition(0.0)
+        tables = [np.r_[self.weights[0], 0.0], self.cuts, own.segments.view(np.float64), own.cells]
+        ends = 13 + np.cumsum([table.size for table in tables])
+        addresses = address_of(search_packed, types.float64, types.float64), *self.addresses[:5]
+        return np.concatenate([addresses, self.blur, folded, len(own.cells), ends, *tables], None)
 
     def load(self, v: Array) -> None:
         """A search may then confine the entries to a `box`, and settle on an `answer`."""
@@ -139,22 +137,38 @@ class Piecewise(ProximalMap):
         self.answer: Array | None = None
 
     def fill(self, m: Any, x: Array) -> bool:
+        """Writes the minimizers to x, and tells if each is that of a convex function."""
+        m = np.broadcast_to(m, self.v.shape) if np.size(m) > 1 else m
         m, v = np.array(m, np.float64, order="C").reshape(-1), self.v.reshape(-1)
-        return piecewise_shrink(
-            self.which, self.cuts, self.weights, v, m, self.kernel_weight, self.box, x
-        )
+        t = self.kernel_weight if self.formulas.kernel else 0.0
+        own = self.partition(t)
+        while True:
+            parts = self.addresses, own.weights, own.segments, own.cells
+            convex, failed = minimize_entries(*parts, v, m, t, self.box, x)
+            if not failed.any():
+                return convex
+            if np.ptp(self.weights, axis=0).any() and not failed[-1]:
+                break
+            own.refine(failed)
+        # Bounds that hold for all the weights at once are too wide for these entries.
+        for i in np.flatnonzero(np.isnan(x) & ~np.isnan(v)):
+            single = Piecewise(self.formulas, tuple(self.weights[i]), self.lower[i], self.upper[i])
+            single.kernel_weight = t
+            single.load(v[i : i + 1])
+            single.fill(m[min(i, len(m) - 1)], x[i : i + 1])
+        return convex
 
-    def slope(self, x: float) -> float:
+    def derivative(self, x: float) -> float:
         """p'(x), if all entries share p."""
-        w = self.weights[0]
-        return piece_slopes(piece_at(self.which, x, w), x, 0.0, w)[0]
+        f = with_row(self.addresses, self.weights, 0)
+        return piece_derivative(f, piece_at(f, x), x, 0.0)
 
     def solution(self, m: Any) -> Array:
         x = self.answer
         if x is None:
             self.fill(m, x := np.empty(self.v.size))
             if self.blur:
-                leave_jumps(self.which, self.weights, self.cuts, self.blur, x)
+                leave_jumps(self.addresses, self.weights, self.cuts, self.blur, x)
                 np.clip(x, *self.box.T, out=x)
         return x.reshape(self.v.shape)
 
@@ -167,4 +181,23 @@ class Piecewise(ProximalMap):
 
     def penalty(self, x: Array) -> float:
         x = np.ascontiguousarray(x, np.float64).reshape(-1)
-        return piecewise_total(self.which, self.weights, x, self.lower, self.upper)
+        return piecewise_total(self.addresses, self.weights, x, self.cuts)
+
+
+def even_piecewise(
+    formulas: Penalty,
+    weights: tuple[Any, ...] = (),
+    lower: float = -np.inf,
+    upper: float = np.inf,
+    blur: float = 0.0,
+) -> ProximalMap:
+    """An even penalty within lower < 0 < upper.
+
+    If it is least at 0, no entry gains by taking the other sign than v. Entries of both signs are
+    then ordered by size, which a search over their jumps can use.
+    """
+    half = Piecewise(formulas, weights, 0.0, max(-lower, upper), blur)
+    half.load(np.zeros(1))
+    if half.solution(0.0)[0] == 0:
+        return CappedMagnitudes(half, lower, upper)
+    return Piecewise(formulas, weights, lower, upper, blur)

@@ -12,7 +12,8 @@ from bregsym.runtime.steps.proximal import FAR, ProximalMap, require
 class Sums(ProximalMap):
     """least <= sum(x) <= most along `axis`, beside the convex entrywise shrinkage `inner`.
 
-    The minimizer is that of `inner` at v - theta, with one multiplier theta for each sum.
+    The minimizer is that of `inner` at v - theta, with one multiplier theta for each sum. An
+    array m must be constant along each sum.
     """
 
     def __init__(
@@ -24,6 +25,10 @@ class Sums(ProximalMap):
 
     def spread(self, values: Array) -> Array:
         return values[:, None] if self.axis == 1 else values
+
+    def lines(self, x: Array) -> Array:
+        """A view with one row for each sum."""
+        return x.reshape(1, -1) if self.axis is None else x if self.axis else x.T
 
     def totals(self, x: Array) -> Array:
         return np.atleast_1d(x.sum(self.axis, dtype=np.float64))
@@ -67,9 +72,9 @@ def fill_level(v: Array, m: float, least: float, most: float, floor: float, out:
 
 
 @jit
-def fill_levels(v: Array, m: float, least: Array, most: Array, floor: float, out: Array) -> None:
+def fill_levels(v: Array, m: Array, least: Array, most: Array, floor: float, out: Array) -> None:
     for row in range(len(v)):
-        fill_level(v[row], m, least[row], most[row], floor, out[row])
+        fill_level(v[row], m[row], least[row], most[row], floor, out[row])
 
 
 class Simplex(Sums):
@@ -78,12 +83,12 @@ class Simplex(Sums):
     def write(self, m: Any, out: Array) -> None:
         floor = 0.0 if self.inner.below == -np.inf else -np.inf
         require(self.most >= floor, "no nonnegative entries have a negative sum.")
-        v = self.v.reshape(1, -1) if self.axis is None else self.v if self.axis else self.v.T
+        v, m = self.lines(self.v), self.lines(np.broadcast_to(m + self.inner.ridge, self.v.shape))
         least, most = (np.full(len(v), bound, np.float64) for bound in (self.least, self.most))
         require(v.size or ((least <= 0) & (most >= 0)), "no entries are left to make up the sum.")
         x = np.empty(v.shape)
         v = np.subtract(v, self.inner.above, order="C")
-        fill_levels(v, float(m + self.inner.ridge), least, most, floor, x)
+        fill_levels(v, np.array(m.max(1, initial=0.0), np.float64), least, most, floor, x)
         out[...] = x.T if self.axis == 0 else x.reshape(out.shape)
 
 
@@ -100,7 +105,8 @@ class Budget(Sums):
         goal = np.clip(self.totals(x), self.least, self.most)
         ends = Ends(self, goal, x)
         reach = (
-            np.nanmax(np.abs(np.r_[self.v.ravel(), (m + self.kernel_weight) * goal, 0.0])) or 1.0
+            np.nanmax(np.abs(np.r_[self.v.ravel(), (np.max(m) + self.kernel_weight) * goal, 0.0]))
+            or 1.0
         )
         for turn in range(400):
             if not (open_ := ends.open()).any():
