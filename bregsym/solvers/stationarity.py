@@ -95,7 +95,9 @@ class Stationarity:
                 direction = -derivative
                 preconditioner.apply(direction)
                 direction *= free != 0
-                decrease = max(decrease, self._along(at, derivative, direction))
+                # An entry of this size would have the mean share of the work.
+                sizes = np.sqrt(work / diagonal.size / diagonal)
+                decrease = max(decrease, self._along(at, derivative, direction, sizes))
         # A fit is exact if F is small beside the weakest component too.
         if abs(at.objective) <= work * min(_EXACT_FIT, (_ILL_CONDITIONED * condition) ** -2):
             return math.sqrt(_relative(decrease, work))
@@ -128,18 +130,21 @@ class Stationarity:
         certain = _relative(blocked, size / 10 + self.run.eps * work)
         return max(math.sqrt(_relative(decrease, allowed)), certain)
 
-    def _along(self, at: Iterate, derivative: Array, direction: Array) -> float:
-        """The decrease from a line search along `direction`, summed over the blocks."""
-        run, decrease = self.run, 0.0
+    def _along(self, at: Iterate, derivative: Array, direction: Array, sizes: Array) -> float:
+        """The decrease from a line search along `direction`, summed over the blocks.
+
+        No entry moves by more than its size, or rounding would gain much along a flat direction.
+        """
+        run, decrease, nudge = self.run, 0.0, self.run.eps**0.25
         for name, part in run.layout.parts.items():
-            if not (size := vectors.norm(direction[part])):
+            if not 0 < (largest := np.abs(direction[part] / sizes[part]).max()) < math.inf:
                 continue
             move = np.zeros_like(direction)
-            move[part] = direction[part] * (run.eps**0.25 * vectors.norm(at.point[part]) / size)
+            move[part] = direction[part] * (nudge / largest)
             ridge = 2 * self._thresholds.get(name, Threshold()).square * vectors.dot(move, move)
             bend = abs(vectors.dot(gradient_change(run, at, move), move) + ridge)
-            if 0 < bend < math.inf:
-                decrease += vectors.dot(derivative, move) ** 2 / bend
+            if (rate := abs(vectors.dot(derivative, move))) and math.isfinite(bend):
+                decrease += rate**2 / max(bend, nudge * rate)
         return decrease
 
     def _gradient_mapping(self, at: Iterate) -> Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import kl_div
 
 from bregsym import Problem, solve
 from tests.solvers.cases import CASES, LASSO
@@ -110,6 +111,22 @@ def test_a_light_regularizer_is_not_hidden_by_the_loss():
     result = solve("completion", data, start=start, method="palm", max_iter=50)
     assert result.objective > 2 * lam * values[:3].sum()  # Balanced factors would halve it.
     assert result.status == "max_iter"
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_factors_with_exact_zeros_converge_and_serve_as_a_start(dtype):
+    random = np.random.default_rng(0)
+    A = random.poisson(5 * random.gamma(0.5, size=(20, 2)) @ random.gamma(0.5, size=(2, 15)))
+    A[3], A[:, 2] = 0, 0
+    result = solve("kl-nmf", {"A": A}, rank=2, dtype=dtype)
+    assert result.status == "converged"
+    again = solve("kl-nmf", {"A": A}, start=result, max_iter=0)
+    assert again.objective == pytest.approx(result.objective, rel=1e-5)
+    U, Z = (block.astype(float) + 1e-6 for block in result.x.values())
+    for _ in range(1000):  # Lee and Seung's updates.
+        U *= (A / (U @ Z + 1e-300)) @ Z.T / Z.sum(axis=1)
+        Z *= U.T @ (A / (U @ Z + 1e-300)) / U.sum(axis=0)[:, None]
+    assert kl_div(A, U @ Z).sum() == pytest.approx(result.objective, rel=1e-5)
 
 
 def test_a_barrier_on_the_simplex_hides_nothing():
