@@ -3,6 +3,7 @@
 from bregsym.language.problem import Problem
 from bregsym.model.fits import Fit, read_model
 from bregsym.model.thresholds import read_thresholds
+from bregsym.solvers.quasi_newton.directions import is_positive
 
 
 def favours_sweeps(problem: Problem) -> bool:
@@ -22,7 +23,7 @@ def favours_sweeps(problem: Problem) -> bool:
 
 def choose(problem: Problem) -> str:
     """The method for a problem whose kernel is settled."""
-    if not problem.anchored or is_smooth(problem):
+    if not problem.anchored or is_smooth(problem) or is_positive(problem):
         return "bpg-lbfgs"
     return "hals" if problem.derives_kernel and problem.update == "entries" else "bpg-inertial"
 

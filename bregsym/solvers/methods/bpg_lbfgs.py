@@ -9,7 +9,14 @@ from bregsym.solvers.backtracking import backtrack, first_constant
 from bregsym.solvers.curvature import diagonal_curvature
 from bregsym.solvers.inputs.sizes import whole
 from bregsym.solvers.methods.method import Method
-from bregsym.solvers.quasi_newton.directions import Derivative, Mapped, Mirrored, Smooth
+from bregsym.solvers.quasi_newton.directions import (
+    Derivative,
+    Mapped,
+    Mirrored,
+    Rooted,
+    Smooth,
+    is_positive,
+)
 from bregsym.solvers.quasi_newton.preconditioner import FLOOR
 from bregsym.solvers.quasi_newton.secants import LONG, Secants
 from bregsym.solvers.run import Run
@@ -44,7 +51,7 @@ class BpgLbfgs(Method):
         pairs = (4 if size > LONG else 12) if memory is None else whole("memory", memory, least=1)
         self.secants = Secants(size, min(pairs, _LONGEST_MEMORY), run.dtype)
         kind = Mirrored if run.problem.domain else Mapped if run.weights is None else Smooth
-        self.path = kind(run, self.secants.dtype)
+        self.path = (Rooted if is_positive(run.problem) else kind)(run, self.secants.dtype)
         self.derivative, self.trial = Derivative(run.vector()), Derivative(run.vector())
         self.constant = math.inf
         self.refresh_at, self.release_at = 0, _PAUSE
@@ -53,12 +60,15 @@ class BpgLbfgs(Method):
         run, secants = self.run, self.secants
         if not run.iteration and type(self.path) is Smooth and self.path.preconditioner:
             self._begin()
+        if isinstance(self.path, Rooted) and run.iteration >= self.path.scale_at:
+            self._rescale(self.path)
         trials = self._search()
         if not trials:
             self._fall_back()
         if run.problem.domain and run.iteration >= self.release_at:
             self._release()
-        new, old = (run.next.point, self.trial.vector), (run.here.point, self.derivative.vector)
+        new = self.path.coordinates(run.next.point), self.trial.vector
+        old = self.path.coordinates(run.here.point), self.derivative.vector
         if not secants.add(*new, *old, max(self.derivative.size, self.trial.size)):
             secants.forget(2 * secants.gain if trials == 1 else 0.0)  # F is not convex here.
         self.derivative, self.trial = self.trial, self.derivative
@@ -75,6 +85,13 @@ class BpgLbfgs(Method):
         self.path.measure(run.here, self.constant, self.derivative)
         preconditioner.refresh(run.here.point, self._floor())
         self.secants.gain = 1 / (preconditioner.unit * len(run.layout.shapes))
+
+    def _rescale(self, path: Rooted) -> None:
+        path.rescale(self.run.here)
+        path.measure(self.run.here, self.constant, self.derivative)
+        self.secants.gain = 1 / (4 * path.unit)
+        if self.secants.count:
+            self.secants.fit_gain(path.metric)
 
     def _search(self) -> int:
         """Fills `run.next` and `trial`. Returns the number of trials, or 0 if none was good."""
@@ -108,7 +125,8 @@ class BpgLbfgs(Method):
         if not -run.noise <= change <= run.tolerated_rise:
             return change
         ends = (self.derivative.vector, self.trial.vector)
-        return sum(vectors.dot_difference(v, run.next.point, run.here.point) for v in ends) / 2
+        new, old = map(self.path.coordinates, (run.next.point, run.here.point))
+        return sum(vectors.dot_difference(v, new, old) for v in ends) / 2
 
     def _fall_back(self) -> None:
         self.secants.forget(0.0)

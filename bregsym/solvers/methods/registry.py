@@ -23,6 +23,7 @@ from bregsym.solvers.methods.ipalm import Ipalm
 from bregsym.solvers.methods.method import Method
 from bregsym.solvers.methods.palm import Palm
 from bregsym.solvers.methods.pgd import Pgd
+from bregsym.solvers.quasi_newton.directions import is_positive
 
 _CLASSES: tuple[type[Method], ...] = (
     Bpg,
@@ -54,6 +55,6 @@ def find_method(name: Any) -> type[Method]:
 
 def anchored_form(method: type[Method], problem: Problem) -> type[Method] | None:
     """The method as it runs on the problem's anchored kernel or block updates, if it does."""
-    quasi_newton = AnchoredLbfgs if is_smooth(problem) else AnchoredSecant
+    quasi_newton = AnchoredLbfgs if is_smooth(problem) or is_positive(problem) else AnchoredSecant
     forms = {form.name: form for form in (AnchoredBpg, AnchoredInertial, quasi_newton, Am, Hals)}
     return forms.get(method.name)

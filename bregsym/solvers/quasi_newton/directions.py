@@ -1,6 +1,7 @@
 """What L-BFGS needs to know of F = f + R: a derivative that is 0 at stationary points, and a path.
 
-`Smooth` serves a quadratic R, `Mapped` any other, and `Mirrored` a kernel with a domain.
+`Smooth` serves a quadratic R, `Mapped` any other, and `Mirrored` a kernel with a domain. `Rooted`
+serves one block that need only be positive.
 """
 
 import math
@@ -10,11 +11,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bregsym.language.problem import Problem
+from bregsym.model.thresholds import WEIGHTS, read_thresholds
 from bregsym.solvers import vectors
 from bregsym.solvers.backtracking import MARGIN
 from bregsym.solvers.contract import Array
+from bregsym.solvers.curvature import gradient_change
 from bregsym.solvers.quasi_newton.preconditioner import find_preconditioner
 from bregsym.solvers.run import Iterate, Run
+from bregsym.solvers.thresholds import thresholds_on
 
 _SPECTRAL = ("svals", "rank", "opnorm")
 _TOTALS = ("sum", "mean", "rowsums", "colsums", "norm", "rownorms", "colnorms")
@@ -49,6 +53,10 @@ class Smooth:
             total += squares
             at.penalty += weight / 2 * block_squares
         derivative.size = math.sqrt(total)
+
+    def coordinates(self, point: Array) -> Array:
+        """Those of a point in which the derivative is taken."""
+        return point
 
     def settle(self, point: Array, derivative: Derivative) -> None:
         """Makes the point that was measured last the one from which the path starts."""
@@ -138,6 +146,62 @@ class Mirrored(Mapped):
         self.linear[:] = run.here.gradient - derivative.vector - length * direction * self.inverse
         step = run.geometry.descend(run.here.point, self.linear, MARGIN / constant, run.next.point)
         run.next.penalty = step[0]
+
+
+class Rooted(Smooth):
+    """With x = u**2, F is smooth and unconstrained in u, and an entry at 0 is a minimum like any.
+
+    The metric is 1 / (4 f''(x) x), with which a step along the derivative is Richardson and Lucy's
+    to first order. It is measured again ever more rarely.
+    """
+
+    state = ("scaling", "unit", "scale_at")
+
+    def __init__(self, run: Run, dtype: DTypeLike) -> None:
+        self.run, self.preconditioner = run, None
+        [(self.linear, lasso, self.square)] = thresholds_on(run.problem, run.data).values()
+        self.linear += lasso
+        self.scaling, self.unit, self.scale_at = run.vector(), 1.0, 0
+
+    def coordinates(self, point: Array) -> Array:
+        return np.sqrt(point)
+
+    def measure(self, at: Iterate, constant: float, derivative: Derivative) -> None:
+        slope = at.gradient + (self.linear + 2 * self.square * at.point)
+        np.multiply(2 * np.sqrt(at.point), slope, out=derivative.vector)
+        derivative.size = vectors.norm(derivative.vector)
+
+    def rescale(self, at: Iterate) -> None:
+        """Where f''(x) x cancels, a probe with random signs stands in."""
+        run, nudge = self.run, self.run.eps ** (1 / 3)
+        signs = np.random.default_rng(0).choice((-nudge, nudge), at.point.size)
+        ray, mixed = (abs(gradient_change(run, at, at.point * s)) / nudge for s in (nudge, signs))
+        terms = np.fmax(ray, mixed) + 2 * self.square * at.point
+        terms += abs(at.gradient + self.linear + 2 * self.square * at.point)
+        usable = (terms > 0) & (terms < math.inf)
+        self.unit = float(np.median(terms[usable])) if usable.any() else 1.0
+        self.scaling[:] = np.where(usable, self.unit / terms, 1.0)
+        self.scale_at = 4 * run.iteration + 8
+
+    def metric(self, vector: Array) -> None:
+        vector *= self.scaling
+
+    def move(
+        self, derivative: Derivative, direction: Array, length: float, constant: float
+    ) -> None:
+        run = self.run
+        roots = np.sqrt(run.here.point) + length * direction
+        np.maximum(roots * roots, np.finfo(run.dtype).tiny, out=run.next.point)
+        run.next.penalty = run.geometry.regularizer(run.next.point)
+
+
+def is_positive(problem: Problem) -> bool:
+    """Whether there is one block, whose R is linear or quadratic and whose domain is x > 0."""
+    terms, *others = read_thresholds(problem).values()
+    lower = {bound.rational for bound in terms.formulas.get("lower", ())}
+    return (
+        bool(problem.domain and not others) and lower == {0} and terms.has_only("lower", *WEIGHTS)
+    )
 
 
 def _acts_on_entries(problem: Problem) -> bool:
