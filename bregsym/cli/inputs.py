@@ -68,8 +68,9 @@ def load_inputs(
     scalars: Mapping[str, float],
     test: Words = None,
     read: Words = None,
+    lazily: bool = False,
 ) -> Inputs:
-    """Reads and aligns the files of `--data` and `--test`."""
+    """Reads and aligns the files of `--data` and `--test`. `lazily` leaves folders to workers."""
     from bregsym.data.align import align
     from bregsym.data.baseline import Baseline
     from bregsym.data.prediction import Predictor, target_of
@@ -77,7 +78,7 @@ def load_inputs(
     files = assignments(data, "--data")
     problem = without_idle_data(problem, keep=[*files, *scalars])
     _check_names(problem, files, scalars)
-    tables = read_tables(problem, files, read)
+    tables = read_tables(problem, files, read, lazily)
     values, labels = align(problem, tables)
     target = target_of(problem) or ""
     baseline = (
@@ -93,12 +94,17 @@ def load_inputs(
     return Inputs(predictor, holdout, about, notes)
 
 
-def read_tables(problem: Problem, files: Mapping[str, str], read: Words) -> dict[str, "Table"]:
+def read_tables(
+    problem: Problem, files: Mapping[str, str], read: Words, lazily: bool = False
+) -> dict[str, "Table"]:
     from bregsym.data.read import read_table
 
     return {
         name: read_table(
-            file, problem.data[_known(problem, name)], read_options(problem, read, name)
+            file,
+            problem.data[_known(problem, name)],
+            read_options(problem, read, name),
+            lazily and Path(file).expanduser().is_dir(),
         )
         for name, file in files.items()
     }
@@ -199,7 +205,7 @@ def _load_test(
 
 def _describe(table: "Table") -> str:
     size = " x ".join(map(str, table.values.shape)) or "a number"
-    if hasattr(table.values, "nnz"):
-        return f"{size}, {table.values.nnz} entries{' as triples' * (table.layout == 'triples')}"
+    if hasattr(table.values, "nnz") or (table.layout == "triples" and table.values.ndim == 2):
+        return f"{size}, {table.values.size} entries{' as triples' * (table.layout == 'triples')}"
     axes = [axis for axis, own in zip(("row", "column"), table.labels, strict=False) if own]
     return f"{size}, with {' and '.join(axes)} labels" if axes else size

@@ -32,6 +32,12 @@ Checkpoint = Annotated[
     Path | None,
     Option("--checkpoint", metavar="FILE", help="Keep the run's state here; resume if it exists."),
 ]
+Dask = Annotated[
+    str | None,
+    Option(
+        "--dask", metavar="ADDRESS", help="Spread the data over the Dask cluster at this address."
+    ),
+]
 Settings = Annotated[
     list[str] | None,
     Option("--option", metavar="NAME=VALUE", help="An option of the method. May be repeated."),
@@ -60,6 +66,7 @@ def command(
     tol: inputs.Tol = None,
     seed: Seed = 0,
     threads: inputs.Threads = None,
+    dask: Dask = None,
     float32: inputs.Float32 = False,
     checkpoint: Checkpoint = None,
     out: Out = None,
@@ -88,12 +95,13 @@ def command(
         "certificate": certificate,
         "seed": seed,
         "threads": threads,
+        "dask": dask,
         "dtype": "float32" if float32 else "float64",
     }
     if out:
         overwrite |= checkpoint is not None and saved.is_interrupted(out, checkpoint)
         saved.check_writable(out, problem, overwrite, center)
-    loaded = inputs.load_inputs(problem, data, scalars, test, read)
+    loaded = inputs.load_inputs(problem, data, scalars, test, read, lazily=dask is not None)
     problem = loaded.predictor.problem
     begin, notes = read_start(start, problem, loaded.predictor.labels) if start else (None, [])
     for note in loaded.notes + notes:
@@ -129,12 +137,19 @@ def _prepare(
     predictor: "Predictor", chosen: list[str], center: bool, run: dict[str, Any]
 ) -> tuple["Predictor", dict[str, Any]]:
     """Chooses the weight that is to be chosen, and centres the data if asked to."""
+    from bregsym.data.listing import Listing
     from bregsym.experiments.completion import centre, choose_weight
 
     problem = predictor.problem
     details: dict[str, Any] = {}
     if len(chosen) > 1:
         raise InputError(f"only one weight can be auto. Give a number for {chosen[0]}.")
+    if (chosen or center) and any(isinstance(v, Listing) for v in predictor.values.values()):
+        raise InputError(
+            "--center and a weight of auto need the entries in this process, and with --dask a "
+            "folder's stay on the workers. Choose the weight on one file, and fit offsets as "
+            "variables."
+        )
     for name in chosen:
 
         def report(weight: float, error: float, name: str = name) -> None:

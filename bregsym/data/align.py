@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bregsym.data.listing import Listing
 from bregsym.data.table import Labels, Table, ordered, positions
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
@@ -79,6 +80,8 @@ def _labels(
 
 def _moved(table: Table, axis: int, wanted: Labels, fill: float) -> Table:
     places = positions(table.labels[axis] or (), wanted)
+    if isinstance(table.values, Listing):
+        return replace(table, values=table.values.moved(axis, places, wanted))
     shape = list(table.values.shape)
     shape[axis] = len(wanted)
     if sparse.issparse(table.values):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bregsym.data.listing import Listing
 from bregsym.data.table import Array, stored_entries
 
 SHRINKAGE = 5.0
@@ -24,6 +25,8 @@ class Baseline:
     @classmethod
     def flat(cls, array: Any, incomplete: bool) -> "Baseline":
         """The mean alone. What a sparse array does not store is 0, unless it is `incomplete`."""
+        if isinstance(array, Listing):
+            return cls(array.mean * (1 if incomplete else array.size / math.prod(array.shape)))
         values = array.data if sparse.issparse(array) else array
         known = ~np.isnan(values)
         count = np.count_nonzero(known) if incomplete else math.prod(array.shape)

@@ -14,6 +14,10 @@ _NAME = re.compile(
 )
 
 
+def is_total(label: str) -> bool:
+    return bool(_NAME.fullmatch(label))
+
+
 def without_margins(table: Table, options: ReadOptions) -> Table:
     """Leaves out a line with both the name and the values of a total, and asks if it has one."""
     for axis, noun in enumerate(("rows", "columns")):
@@ -35,7 +39,7 @@ def without_margins(table: Table, options: ReadOptions) -> Table:
 def _suspects(table: Table, axis: int) -> tuple[set[int], set[int]]:
     """The lines along `axis` that are named as totals, and those that are the sum of the others."""
     lines = table.values.T if axis else table.values
-    named = {k for k, label in enumerate(table.labels[axis] or ()) if _NAME.fullmatch(label)}
+    named = {k for k, label in enumerate(table.labels[axis] or ()) if is_total(label)}
     if not sparse.issparse(lines):
         ends = {0, len(lines) - 1} if min(lines.shape) > 2 else set()
         total = np.nansum(lines, axis=0)

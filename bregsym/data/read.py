@@ -12,6 +12,7 @@ from scipy import sparse
 
 from bregsym.data import binary, movielens
 from bregsym.data.cells import value
+from bregsym.data.listing import Listing
 from bregsym.data.margins import without_margins
 from bregsym.data.options import ReadOptions
 from bregsym.data.table import Array, Entries, Labels, Table
@@ -32,11 +33,20 @@ def read(source: Source, kind: str = "matrix", **options: str) -> Table:
     return read_table(source, read_datum("kind", kind), ReadOptions.parse(options))
 
 
-def read_table(source: Source, kind: Declaration, options: ReadOptions) -> Table:
+def scan(folder: Source, **options: str) -> Table:
+    """Like `read`, for triples in Parquet files. The `values` stay there, for a cluster to read."""
+    return read_table(folder, Declaration(2), ReadOptions.parse(options), lazily=True)
+
+
+def read_table(
+    source: Source, kind: Declaration, options: ReadOptions, lazily: bool = False
+) -> Table:
     if source in movielens.DATASETS:
         options = ReadOptions(options.scope, columns=("1", "2", "3"), ids=options.ids)
     with _blaming(source) as path:
-        if path.name.lower().endswith(binary.SUFFIXES):
+        if lazily:
+            table = _scan(path, kind, options)
+        elif path.name.lower().endswith(binary.SUFFIXES):
             table = binary.read_binary(path, options, kind.incomplete)
         else:
             table = without_margins(_read_sheet(path, kind, options), options)
@@ -74,11 +84,32 @@ def _blaming(source: Source) -> Iterator[Path]:
         path = path.expanduser()
         if not path.exists():
             raise InputError(f"no such file.{suggestion(str(source), movielens.DATASETS)}")
-        if path.is_dir() or path.suffix.lower() in _NOT_READ:
-            raise InputError(_NOT_READ.get(path.suffix.lower(), "it is a folder, not a file."))
+        if path.suffix.lower() in _NOT_READ:
+            raise InputError(_NOT_READ[path.suffix.lower()])
+        if path.is_dir():
+            _parquet_files(path)
         yield path
     except (InputError, OSError, EOFError) as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def _parquet_files(path: Path) -> tuple[str, ...]:
+    from bregsym.data.sheets import parquet_files
+
+    if files := parquet_files(path):
+        return files
+    what = "a folder without Parquet files" if path.is_dir() else "not a Parquet file"
+    raise InputError(f"it is {what}.")
+
+
+def _scan(path: Path, kind: Declaration, options: ReadOptions) -> Table:
+    from bregsym.data import header, sheets, triples
+
+    files = _parquet_files(path)
+    if kind.ndim != 2 or options.layout == "table":
+        raise InputError("workers read only a matrix, from triples: row id, column id, value.")
+    head = header.read_head(sheets.open_sheet(path, options), options)
+    return triples.scan_triples(files, head, options)
 
 
 def _read_sheet(path: Path, kind: Declaration, options: ReadOptions) -> Table:
@@ -125,7 +156,12 @@ def _with_ids(table: Table, kind: Declaration, options: ReadOptions) -> Table:
     if options.ids == "text":
         return table
     values = table.values
-    if options.ids != "ignore" and table.layout == "triples":
+    if options.ids != "ignore" and isinstance(values, Listing):
+        for axis, labels in enumerate(table.labels):
+            places, first = counted(labels or (), options), int(options.ids == "from1")
+            every = tuple(map(str, range(first, first + places.max() + 1)))
+            values = values.moved(axis, places, every)
+    elif options.ids != "ignore" and table.layout == "triples":
         listed = values.tocoo()
         axes = zip(table.labels, listed.coords, strict=True)
         index = tuple(counted(labels or (), options)[codes] for labels, codes in axes)

@@ -60,9 +60,26 @@ class Sheet:
         return [Ids(texts, np.arange(len(texts))) for texts in zip(*picked, strict=True)]
 
 
+def parquet_files(path: Path) -> tuple[str, ...]:
+    """The file, or those in the folder and below it, but for hidden ones such as `_metadata`."""
+    inside = (
+        p for p in path.rglob("*") if not re.search(r"(^|/)[._]", p.relative_to(path).as_posix())
+    )
+    found = sorted(inside) if path.is_dir() else [path]
+    named = (p for p in found if p.suffix.lower() in (".parquet", ".pq") and p.is_file())
+    return tuple(str(file.resolve()) for file in named)
+
+
+def read_parquet(
+    connection: duckdb.DuckDBPyConnection, files: Sequence[str], **options: Any
+) -> duckdb.DuckDBPyRelation:
+    patterns = [re.sub(r"[*?\[]", r"[\g<0>]", file) for file in files]
+    return connection.read_parquet(patterns, hive_partitioning=False, **options)
+
+
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return _Parquet(path)
+    if files := parquet_files(path):
+        return _Parquet(files)
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
         return _workbook(path, options)
     text = _Text(_decode(path, options), options)
@@ -132,7 +149,7 @@ class _Text(Sheet):
         """DuckDB is faster on plain lines. Quotes, and lines that it refuses, go to `rows`."""
         start = next(islice(_LINE.finditer(self.text), first.line, None)).start()
         if self.text.find('"', start) < 0:
-            with suppress(InputError), _database() as (database, scratch):
+            with suppress(InputError), open_database() as (database, scratch):
                 with (copy := scratch / "body.csv").open("wb") as stream:
                     pieces = range(start, len(self.text), _PIECE)
                     stream.writelines(self.text[k : k + _PIECE].encode() for k in pieces)
@@ -208,12 +225,12 @@ def _workbook(path: Path, options: ReadOptions) -> Sheet:
 class _Parquet(Sheet):
     """Its names are line 0, so that a line is a row's number."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, files: Sequence[str]) -> None:
         super().__init__(named=True)
-        self.pattern = re.sub(r"[*?\[]", r"[\g<0>]", str(path.resolve()))
+        self.files = files
 
     def rows(self) -> Iterator[Row]:
-        with _database() as (database, _):
+        with open_database() as (database, _):
             cells, line = self._cells(database), 0
             yield Row(0, ["" if name == "__index_level_0__" else name for name in cells.columns])
             while batch := cells.limit(max(line, 1000), offset=line).fetchall():
@@ -221,11 +238,11 @@ class _Parquet(Sheet):
                     yield Row(line := line + 1, [(cell or "").strip() for cell in row])
 
     def select(self, first: Row, width: int, columns: Sequence[int]) -> list[Ids]:
-        with _database() as (database, _):
+        with open_database() as (database, _):
             return _coded(database, self._cells(database), columns)
 
     def _cells(self, database: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
-        cells = database.read_parquet(self.pattern, hive_partitioning=False)
+        cells = read_parquet(database, self.files)
         casts = (
             duckdb.SQLExpression(f"#{n}::{'INTEGER::' * (kind == 'BOOLEAN')}VARCHAR").alias(name)
             for n, (name, kind) in enumerate(zip(cells.columns, cells.types, strict=True), 1)
@@ -234,7 +251,7 @@ class _Parquet(Sheet):
 
 
 @contextmanager
-def _database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+def open_database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     """A database that fetches nothing, and its scratch folder."""
     config: dict[str, Any] = {f"auto{verb}_known_extensions": False for verb in ("install", "load")}
     with (

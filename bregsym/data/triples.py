@@ -8,9 +8,11 @@ import numpy as np
 from bregsym.data.cells import CellError, is_number, is_word, numbers
 from bregsym.data.columns import Column, find_triples
 from bregsym.data.header import Head
+from bregsym.data.listing import Listing
+from bregsym.data.margins import is_total
 from bregsym.data.options import ReadOptions
 from bregsym.data.sheets import Sheet
-from bregsym.data.table import Entries, Ids, Table
+from bregsym.data.table import Entries, Ids, Table, positions
 from bregsym.errors import InputError
 from bregsym.language.source import suggestion
 
@@ -18,6 +20,21 @@ from bregsym.language.source import suggestion
 def read_triples(sheet: Sheet, head: Head, options: ReadOptions) -> Table:
     entries = read_entries(sheet, head, options, valued=True)
     return entries.settled(options, lambda place: f"line {_line(sheet, head, place)}")
+
+
+def scan_triples(files: tuple[str, ...], head: Head, options: ReadOptions) -> Table:
+    """The table of a Listing: its ids are read, and its entries stay in the Parquet files."""
+    columns = _columns(head, options, valued=True)
+    listing = Listing.scan(files, [column.number for column in columns], options)
+    for axis, noun in enumerate(("rows", "columns")):
+        labels = listing.axes[axis].labels
+        settled = (*options.keep, *options.drop)
+        if totals := [label for label in labels if is_total(label) and label not in settled]:
+            raise options.doubt(noun, totals, "sum up the others")
+        kept = tuple(label for label in labels if label not in options.drop)
+        listing = listing.moved(axis, positions(labels, kept), kept)
+    names = tuple(column.name or "" for column in columns)
+    return Table(listing, tuple(axis.labels for axis in listing.axes), "triples", (), names)
 
 
 def read_entries(sheet: Sheet, head: Head, options: ReadOptions, valued: bool) -> Entries:

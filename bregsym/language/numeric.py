@@ -50,7 +50,14 @@ def dense(value: Any) -> Any:
 
 
 def _opnorm(matrix: Any) -> float:
+    if hasattr(matrix, "spectral_norm"):
+        return matrix.spectral_norm()
     return float(np.linalg.norm(dense(matrix), 2))
+
+
+def _implicit(node: Node, values: Mapping[str, Any]) -> Any:
+    """A matrix whose entries are not at hand evaluates the formulas that read it."""
+    return next((values[n] for n in sorted(node.names) if hasattr(values.get(n), "holds")), None)
 
 
 def evaluate(
@@ -69,6 +76,8 @@ def evaluate(
         moved = {name: f"at({name})" for name in anchor or {}}
         values = {**values, **{moved[name]: value for name, value in (anchor or {}).items()}}
         node = _without_anchors(node, moved)
+    if matrix := _implicit(node, values):
+        return matrix.evaluate(node, values, opnorm)
     with np.errstate(all="ignore"):
         value = _Evaluator(values, opnorm).whole(node)
     return value if node.shape else float(value)
@@ -82,6 +91,8 @@ def entries(node: Node, values: Mapping[str, Any], index: Index) -> Any:
 
 def holds(condition: Node, values: Mapping[str, Any], slack: float = 0) -> bool:
     """Whether a comparison holds at every entry, when its sides may be off by `slack`."""
+    if matrix := _implicit(condition, values):
+        return matrix.holds(condition, values, slack)
     difference = _without_anchors(entrywise("-", *condition.args), {})
     bound = {"<": slack, ">": -slack, "=": 0, "!": 0}[condition.op[0]]
 

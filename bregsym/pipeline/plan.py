@@ -15,6 +15,7 @@ from bregsym.errors import InputError
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
+from bregsym.pipeline.access import Access
 from bregsym.pipeline.generate import can_generate, generate
 from bregsym.pipeline.guarantee import Guarantee, guarantee
 from bregsym.solvers.inputs.checks import check_conditions
@@ -22,6 +23,8 @@ from bregsym.solvers.methods.auto import choose, favours_sweeps
 from bregsym.solvers.methods.method import Method
 from bregsym.solvers.methods.registry import anchored_form, find_method
 from bregsym.solvers.solver import Solver
+
+_ANY = Access()
 
 
 @dataclass
@@ -77,7 +80,11 @@ class Plan:
             if self.problem.anchored:  # These conditions say where the loss is defined.
                 raise
             return self._unproved(str(error))
-        if not math.isfinite(constant := _upper_value(self.formula, data)):
+        try:
+            constant = _upper_value(self.formula, data)
+        except InputError as error:
+            return self._unproved(f"L is {self.formula}. {error}")
+        if not math.isfinite(constant):
             return self._unproved(f"L = {self.formula} is {constant} on these data.")
         return constant, []
 
@@ -95,18 +102,20 @@ class Plan:
         return None, [f"No constant is proved, so the run finds its steps by itself. {reason}"]
 
 
-def plan_run(subject: Any, method: Any, L: object, certificate: Any) -> Plan:
+def plan_run(subject: Any, method: Any, L: object, certificate: Any, access: Access = _ANY) -> Plan:
     """The plan for a Problem, a Solver, or the name or file of a problem."""
     if isinstance(subject, str | PathLike):
         subject = Problem.load(subject)
     if not isinstance(subject, Problem | Solver):
         raise InputError(f"expected a Problem or a Solver, not {type(subject).__name__}.")
     if certificate is None and isinstance(method, str) and isinstance(L, str | None):
-        return _remembered(subject, method, L)
-    return _plan(subject, method, L, certificate)
+        return _remembered(subject, method, L, None, access)
+    return _plan(subject, method, L, certificate, access)
 
 
-def _plan(subject: Problem | Solver, name: Any, L: object, certificate: Any = None) -> Plan:
+def _plan(
+    subject: Problem | Solver, name: Any, L: object, certificate: Any, access: Access
+) -> Plan:
     given, problem = (subject, subject.problem) if isinstance(subject, Solver) else (None, subject)
     if problem.smooth is None:
         raise InputError(
@@ -115,6 +124,8 @@ def _plan(subject: Problem | Solver, name: Any, L: object, certificate: Any = No
     method = None if isinstance(name, str) and name == "auto" else find_method(name)
     if method and (objection := method.objection(problem)):
         raise InputError(f"{method.name} does not suit this problem: {objection}")
+    if objection := access.objection(problem, method):
+        raise InputError(objection)
     if method and not method.bregman:
         return _euclidean(method, problem, given)
     if method and method.derived_update:
@@ -125,7 +136,7 @@ def _plan(subject: Problem | Solver, name: Any, L: object, certificate: Any = No
     if given and not given.pristine:
         reason = f"{given.path} was edited after it was generated."
         return Plan(method or find_method("bpg-lbfgs"), Guarantee(problem, reason=reason), given)
-    proof = _proof(problem, method, L, certificate)
+    proof = _proof(problem, method, L, certificate, access)
     method = method or find_method(choose(proof.problem))
     if not proof.problem.anchored:
         return Plan(method, proof, given)
@@ -137,19 +148,26 @@ def _plan(subject: Problem | Solver, name: Any, L: object, certificate: Any = No
     return Plan(form, proof, given)
 
 
-def _proof(problem: Problem, method: type[Method] | None, L: object, certificate: Any) -> Guarantee:
+def _proof(
+    problem: Problem, method: type[Method] | None, L: object, certificate: Any, access: Access
+) -> Guarantee:
     """Where the user has chosen no kernel, `auto` may take a derived one first."""
     free = problem.kernel is None and L is None and certificate is None
     if free and method is None and not problem.anchored and favours_sweeps(problem):
-        derived = guarantee(
-            problem.replace(
-                kernel="anchored", update=problem.update if problem.update_given else "entries"
-            )
+        wanted = problem.replace(
+            kernel="anchored", update=problem.update if problem.update_given else "entries"
         )
-        if derived.constant and can_generate(derived.problem):
+        derived = None if access.objection(wanted) else guarantee(wanted)
+        if derived and derived.constant and can_generate(derived.problem):
             return derived
     anchors = method is None or anchored_form(method, problem) is not None
-    return guarantee(problem, L, certificate, may_anchor=anchors)
+    found = guarantee(problem, L, certificate, may_anchor=anchors and access == _ANY)
+    if not (objection := access.objection(found.problem)):
+        return found
+    if problem.kernel or problem.anchored or certificate is not None:
+        raise InputError(objection)
+    reason = f"In the kernel that was found, {objection}"
+    return Guarantee(kernels.apply(problem, "euclidean"), reason=reason)
 
 
 def _euclidean(method: type[Method], problem: Problem, given: Solver | None) -> Plan:

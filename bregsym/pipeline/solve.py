@@ -12,8 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from bregsym.data.listing import Listing
 from bregsym.errors import InputError
+from bregsym.language.declarations import Declaration
 from bregsym.language.problem import Problem
+from bregsym.pipeline.access import Access
 from bregsym.pipeline.plan import Plan, plan_run
 from bregsym.solvers.contract import Array
 from bregsym.solvers.driver.checkpoint import Checkpoint, earlier_method, fingerprint
@@ -21,6 +24,7 @@ from bregsym.solvers.driver.clock import running_clock
 from bregsym.solvers.driver.loop import Callback, Controls, Driver
 from bregsym.solvers.inputs.checks import check_conditions, check_names, read_blocks, read_data
 from bregsym.solvers.inputs.memory import check_memory
+from bregsym.solvers.inputs.probes import probe_notes
 from bregsym.solvers.inputs.sizes import Layout, find_sizes, whole
 from bregsym.solvers.methods.method import Method, option_defaults
 from bregsym.solvers.result import Result
@@ -55,6 +59,8 @@ def solve(
     dtype: DTypeLike = np.float64,
     threads: int | None = None,
     options: Mapping[str, Any] | None = None,
+    dask: Any = None,
+    opnorms: Mapping[str, float] | None = None,
 ) -> Result:
     """Minimizes a problem on `data`. `problem` may be a Solver, a built-in name or a file too.
 
@@ -66,6 +72,8 @@ def solve(
     - `checkpoint` is a file, written every `checkpoint_every` seconds and at the end. If it exists,
       the run goes on from it, up to `max_iter` iterations in all.
     - `options` go to the method. docs/methods.md lists them.
+    - `dask` is a Client or a scheduler's address. Its workers share the data: docs/cluster.md.
+    - `opnorms` bound the spectral norms of data that are a LinearOperator: docs/imaging.md.
     """
     precision = _precision(dtype)
     controls = Controls(
@@ -83,13 +91,22 @@ def solve(
         with clock.paused():
             if checkpoint is not None and isinstance(method, str) and method == "auto":
                 method = earlier_method(Path(checkpoint)) or method
-            plan = plan_run(problem, method, L, certificate)
+            plan = plan_run(problem, method, L, certificate, Access.of(data, dask))
         controls.options = _options(plan.method, options)
-        values, given, sizes = _read(plan, data, start, shapes, rank, precision)
+        values = _read_data(plan, data, precision, opnorms, lazily=dask is not None)
+        given, sizes = _read_blocks(plan, values, start, shapes, rank, precision)
+        if dask is not None:
+            from bregsym.pipeline.spread import spread
+
+            cluster = stack.enter_context(spread(dask, plan.problem, values, sizes, precision))
+            values = cluster.values
+        check_conditions(plan.problem.assume, values, "the problem assumes")
         count = stack.enter_context(using_threads(threads, *_entries(plan.problem, values, sizes)))
         constant, notes = plan.constant_on(values)
         with clock.paused():
             solver = plan.solver
+            if dask is not None:
+                solver = cluster.solver(solver, plan.method.extras, threads)
         seed, tight = whole("seed", seed, least=0), plan.method.constant_step
         run = Run(solver, values, sizes, precision, count, seed, constant, tight)
         notes += set_start(run, given)
@@ -104,7 +121,7 @@ def solve(
                 bar = stack.enter_context(progress_bar(plan.method.name, controls.max_iter))
             controls.callbacks = [*controls.callbacks, bar]
         status = driver.drive()
-        return _result(driver, status, notes)
+        return _result(driver, status, [*notes, *probe_notes(values)])
 
 
 def starting_point(
@@ -122,20 +139,39 @@ def starting_point(
     return solve(problem, data, method="bpg-backtracking", max_iter=0, dtype=dtype, **settings).x
 
 
-def _read(
-    plan: Plan, data: Any, start: Start, shapes: Any, rank: Any, dtype: DTypeLike
-) -> tuple[dict[str, Any], dict[str, Array], dict[str, int]]:
-    """The checked data, the given blocks, and the length of each dimension."""
+def _read_data(
+    plan: Plan, data: Any, dtype: DTypeLike, opnorms: Any, lazily: bool
+) -> dict[str, Any]:
+    """The checked data. `lazily` leaves Parquet triples in their files, as a Listing."""
     problem, data = plan.problem, {} if data is None else data
     check_names("data", data, problem.data)
-    names = [name for name in problem.data if name in plan.needed or name in data]
-    values = read_data(problem, data, names, dtype)
+    data = {name: _opened(data[name], problem.data[name], lazily) for name in data}
+    listed = {name: value for name, value in data.items() if isinstance(value, Listing)}
+    names = [n for n in problem.data if (n in plan.needed or n in data) and n not in listed]
+    return read_data(problem, data, names, dtype, opnorms) | listed
+
+
+def _opened(value: Any, kind: Declaration, lazily: bool) -> Any:
+    if isinstance(value, str | PathLike) and kind.ndim == 2:
+        from bregsym.data.read import scan
+
+        value = scan(value).values
+    if isinstance(value, Listing) and kind.ndim != 2:
+        raise InputError(f"data: Parquet triples make a matrix, and not a {kind}.")
+    if isinstance(value, Listing) and not lazily:
+        return value.read(0, slice(0, value.shape[0]))
+    return value
+
+
+def _read_blocks(
+    plan: Plan, data: Mapping[str, Any], start: Start, shapes: Any, rank: Any, dtype: DTypeLike
+) -> tuple[dict[str, Array], dict[str, int]]:
+    """The given blocks, and the length of each dimension."""
     blocks = start.x if isinstance(start, Result) else {} if start is None else start
-    given = read_blocks(problem, blocks, "start", dtype)
-    sizes = find_sizes(problem, values, given, shapes, rank)
-    check_memory(Layout(problem, sizes), plan.method.vectors, np.dtype(dtype).itemsize)
-    check_conditions(problem.assume, values, "the problem assumes")
-    return values, given, sizes
+    given = read_blocks(plan.problem, blocks, "start", dtype)
+    sizes = find_sizes(plan.problem, data, given, shapes, rank)
+    check_memory(Layout(plan.problem, sizes), plan.method.vectors, np.dtype(dtype).itemsize)
+    return given, sizes
 
 
 def _result(driver: Driver, status: str, notes: list[str]) -> Result:

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import math
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -106,6 +107,15 @@ def gram_bounds(tall: Any) -> tuple[float, float]:
     return top, top + rounding(top)
 
 
+def row_digests(matrix: Any) -> bytes:
+    """A hash of each row in turn, so that ranges of rows can be hashed apart."""
+    rows = sparse.csr_array(matrix)
+    pairs = np.column_stack([rows.indices, rows.data])
+    return b"".join(
+        hashlib.sha256(pairs[a:b].tobytes()).digest()[:16] for a, b in pairwise(rows.indptr)
+    )
+
+
 def chebyshev_bounds(tall: Any) -> tuple[float, float]:
     """Bounds on opnorm(tall)**2 for a sparse matrix, from products alone.
 
@@ -114,9 +124,8 @@ def chebyshev_bounds(tall: Any) -> tuple[float, float]:
     the length of the result bounds the eigenvalue. The seed is a hash of the matrix: a run repeats
     exactly, and yet no data can be aligned with the vectors.
     """
-    tall, seed, degree = tall.tocsr(), hashlib.sha256(), 128
-    for part in (tall.data, tall.indices, tall.indptr):
-        seed.update(np.ascontiguousarray(part).data)
+    seed = hashlib.sha256(row_digests(tall) if sparse.issparse(tall) else tall.digest())
+    degree = 128
     random, wide = np.random.default_rng(list(seed.digest())), tall.T
     lower, _ = top_eigenpair(tall, random.normal(size=tall.shape[1]))
     previous = random.normal(size=(tall.shape[1], 4))
@@ -153,8 +162,14 @@ def opnorm_bounds(matrix: Any, method: Any = squared_bounds) -> Array:
 
     They are about 1e-9 apart, and up to 0.5% for a sparse matrix with both sides above 4096.
     """
+    if hasattr(matrix, "opnorm_bounds"):  # Its entries are not at hand.
+        return matrix.opnorm_bounds(method)
     tall = in_double(matrix.T if matrix.shape[0] < matrix.shape[1] else matrix)
-    size = joint_norm(tall)
+    return scaled_bounds(tall, joint_norm(tall), method)
+
+
+def scaled_bounds(tall: Any, size: float, method: Any) -> Array:
+    """`opnorm_bounds` of a matrix whose Frobenius norm is about `size`."""
     if not 0 < size < np.inf:
         return np.array([size, size])
     # At unit scale, the powers of the matrix neither overflow nor underflow.
@@ -164,7 +179,7 @@ def opnorm_bounds(matrix: Any, method: Any = squared_bounds) -> Array:
 
 def spectral_norm(matrix: Any) -> Any:
     """The largest singular value, confirmed by a bound from above."""
-    return opnorm_bounds(matrix)[0]
+    return matrix.spectral_norm() if hasattr(matrix, "spectral_norm") else opnorm_bounds(matrix)[0]
 
 
 def opnorm_bound(matrix: Any, tight: bool = True) -> Any:

@@ -13,7 +13,18 @@ from threadpoolctl import threadpool_limits
 
 from bregsym.errors import InputError
 from bregsym.files import write_atomically
-from scripts.benchmarks import choice, dense, fused, losses, page, poisson, scale, startup
+from scripts.benchmarks import (
+    choice,
+    cluster,
+    deblurring,
+    dense,
+    fused,
+    losses,
+    page,
+    poisson,
+    scale,
+    startup,
+)
 from scripts.benchmarks.completion import against_als, against_lbfgs, centred, million, plain
 from scripts.benchmarks.figures import Bench, Figure
 
@@ -53,10 +64,12 @@ ROWS = {
     "nmf-large": Row(partial(dense.nonnegative, partial(dense.planted, 2000, 30), 30, long=120)),
     "auto": Row(choice.default_method, "ratings genes"),
     "poisson": Row(poisson.iterations),
+    "deblurring": Row(deblurring.products),
     "fused": Row(fused.observed, "ratings"),
     "l1-step": Row(fused.l1_step),
     "threads": Row(scale.threads),
     "memory": Row(scale.memory),
+    "cluster": Row(cluster.shares),
     "generic": Row(startup.generic),
     "warm": Row(startup.warm),
     "cold": Row(startup.cold),

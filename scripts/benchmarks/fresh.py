@@ -32,7 +32,7 @@ def job(name: str, *arguments: object, **variables: object) -> Any:
     )
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     # On Linux ru_maxrss starts from the parent's.
     if (status := Path("/proc/self/status")).exists():
         return 1024 * int(status.read_text().split("VmHWM:")[1].split()[0])
@@ -43,14 +43,14 @@ def large_completion(size: str) -> int:
     from scripts.synthetic import SIZES, ratings
 
     bregsym.solve("completion", {"A": ratings(*SIZES[size]), "lam": 10}, rank=32, max_iter=8)
-    return _peak_bytes()
+    return peak_bytes()
 
 
 def sparse_nmf(rows: int, columns: int, count: int) -> int:
     from scripts.synthetic import ratings
 
     bregsym.solve("nmf", {"A": ratings((rows, columns), count)}, rank=20, max_iter=5)
-    return _peak_bytes()
+    return peak_bytes()
 
 
 def first_solve(name: str) -> float:

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import joblib
 
-from bregsym.errors import InputError, RunError
-
-_CONNECT_SECONDS = 10
-_WORKER_SECONDS = 120
+from bregsym.cluster.workers import connect
 
 
 class _Backend(joblib.ParallelBackendBase):
@@ -46,20 +43,7 @@ def connected(dask: Any) -> Iterator[tuple[int, tuple[type[Exception], ...]]]:
 
     Yields the count of workers, and the error that tells of a task that kills them.
     """
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise InputError("a Dask cluster needs the extra: pip install 'bregsym[dask]'.") from None
-    if not (isinstance(dask, Client | str) and dask):
-        raise InputError(f"dask: expected a Client or a scheduler's address, not {dask!r:.80}.")
-    try:
-        ours = isinstance(dask, str)
-        opened: Any = Client(dask, timeout=_CONNECT_SECONDS) if ours else nullcontext(dask)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"dask: no scheduler answers at {dask:.80} ({error}).") from None
-    with opened as client, joblib.parallel_config(_Backend(client)):
-        try:
-            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-        except TimeoutError:
-            raise RunError(f"the Dask cluster had no worker after {_WORKER_SECONDS} s.") from None
+    with connect(dask) as client, joblib.parallel_config(_Backend(client)):
+        from distributed import KilledWorker
+
         yield len(client.nthreads()), (KilledWorker,)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bregsym.runtime.arrays import densified
 from bregsym.runtime.base import Array
@@ -28,9 +29,11 @@ class Chain:
         self.sides = [f.T for f in factors[: self.cut]][::-1], list(factors[self.cut :])
         self.partials: list[list[Array]] = []
         for side in self.sides:
-            products = [
-                densified(side[0]) if side else np.eye(widths[self.cut], dtype=factors[0].dtype)
-            ]
+            if side and (isinstance(side[0], np.ndarray) or sparse.issparse(side[0])):
+                products = [densified(side[0])]
+            else:  # An operator shows its few rows to the identity.
+                identity = np.eye(widths[self.cut], dtype=factors[0].dtype)
+                products = [identity @ side[0] if side else identity]
             for factor in side[1:]:
                 products.append(products[-1] @ factor)
             self.partials.append(products)

@@ -101,6 +101,10 @@ class LinearFit:
         self.arrays = [np.ascontiguousarray(array, dtype) for array in arrays]
         rows, size = matrix.shape
         self.matrix: tuple[Array, Array | None, Array | None]
+        self.operator = None
+        if not (sparse.issparse(matrix) or isinstance(matrix, np.ndarray)):
+            # Its product takes the place of x, and the identity its own.
+            self.operator, matrix, size = matrix, sparse.eye_array(rows), rows
         if sparse.issparse(matrix):
             matrix = matrix.tocsr()
             starts, cost = matrix.indptr.astype(np.uint64), 16
@@ -121,11 +125,12 @@ class LinearFit:
     def gradient(self, x: Array, dx: Array, *scalars: Any) -> list[float]:
         """Fills the gradient. Returns the value, then its derivative in each varying scalar."""
         sums = self._pass(x, True, scalars)
-        dx[:] = sum((part[2] for part in self.parts[1:]), self.parts[0][2])
+        total = sum((part[2] for part in self.parts[1:]), self.parts[0][2])
+        dx[:] = total if self.operator is None else self.operator.T @ total
         return sums
 
     def _pass(self, x: Array, derive: bool, scalars: Any) -> list[float]:
-        x = np.ascontiguousarray(x, self.dtype)
+        x = np.ascontiguousarray(x if self.operator is None else self.operator @ x, self.dtype)
         operands = (*self.arrays, *map(float, scalars))
 
         def task(part: tuple[int, int, Array, Array]) -> Any:

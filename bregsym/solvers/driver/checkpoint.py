@@ -14,6 +14,7 @@ from scipy import sparse
 
 from bregsym.errors import InputError
 from bregsym.files import replacing
+from bregsym.solvers.inputs.arrays import Implicit
 
 VERSION = 2
 _HEADER = "bregsym-checkpoint"
@@ -121,7 +122,9 @@ def fingerprint(values: Mapping[str, Any]) -> str:
     digest = hashlib.sha256()
     for name, value in sorted(values.items()):
         digest.update(repr((name, np.shape(value))).encode())
-        if sparse.issparse(value):
+        if isinstance(value, Implicit):
+            value = np.frombuffer(value.digest(), np.uint8)
+        elif sparse.issparse(value):
             index = sparse.get_index_dtype(maxval=max(value.nnz, *value.shape))
             for positions in (value.indptr, value.indices):
                 digest.update(positions.astype(index, copy=False).data)

@@ -1,5 +1,7 @@
 """Turns what users pass into arrays of the form that a module takes. Inputs are never changed."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,39 @@ from scipy import sparse
 
 from bregsym.errors import InputError
 from bregsym.language.declarations import KINDS
+from bregsym.language.tree import Node
 from bregsym.solvers.contract import Array
+
+
+class Implicit(ABC):
+    """A matrix whose entries are not at hand: an operator, or one that a cluster holds.
+
+    It has `shape`, `size`, `T` and `@` as a sparse array does. `language.numeric` leaves to it the
+    formulas that read it, and `runtime.spectral` its `spectral_norm` and `opnorm_bounds`.
+    """
+
+    ndim = 2
+    shape: Any
+    size: Any
+    T: Any
+    __array_ufunc__ = None  # So that NumPy leaves `array @ self` to us.
+
+    def __rmatmul__(self, other: Array) -> Array:
+        return (self.T @ other.T).T
+
+    @abstractmethod
+    def evaluate(self, node: Node, values: Mapping[str, Any], opnorm: Any) -> Any: ...
+
+    @abstractmethod
+    def holds(self, condition: Node, values: Mapping[str, Any], slack: float) -> bool: ...
+
+    @abstractmethod
+    def moments(self) -> tuple[float, float]:
+        """The sum of the entries and the sum of their squares, or estimates of them."""
+
+    @abstractmethod
+    def digest(self) -> bytes:
+        """What tells this matrix from others, for a checkpoint."""
 
 
 def dense(name: str, value: Any, ndim: int, dtype: DTypeLike) -> Array:
@@ -81,6 +115,15 @@ def without_nan(matrix: sparse.csr_array) -> sparse.csr_array:
 def entries(value: Any) -> Array:
     """The entries of a dense array or a number, or those that a sparse matrix stores."""
     return value.data if sparse.issparse(value) else np.asarray(value)
+
+
+def counts(matrix: Any) -> tuple[Array, Array]:
+    """How many entries each row of a CSR array stores, and how many each column does."""
+    if hasattr(matrix, "counts"):
+        return matrix.counts()
+    columns = np.zeros(matrix.shape[1], int)
+    np.add.at(columns, matrix.indices, 1)  # bincount would copy the indices.
+    return np.diff(matrix.indptr), columns
 
 
 def first(name: str, value: Any, wrong: Array) -> str:

@@ -16,19 +16,28 @@ from bregsym.language.tree import Node
 from bregsym.runtime.spectral import Cholesky
 from bregsym.solvers.contract import Array
 from bregsym.solvers.inputs import arrays
+from bregsym.solvers.inputs.operator import is_operator
+from bregsym.solvers.inputs.probes import read_operator
 
 _ROUNDING = 1000  # How many units in the last place a computed matrix may be from symmetric or psd.
 _DENSE_EIGENVALUES = 2000
 
 
 def read_data(
-    problem: Problem, data: Any, needed: Collection[str], dtype: DTypeLike
+    problem: Problem, data: Any, needed: Collection[str], dtype: DTypeLike, opnorms: Any = None
 ) -> dict[str, Any]:
-    """The data in `needed`, as solvers/contract.py has them."""
+    """The data in `needed`, as solvers/contract.py has them. `opnorms` bound operators' norms."""
     check_names("data", data, problem.data)
     if missing := [f"{name} ({problem.data[name]})" for name in needed if name not in data]:
         raise InputError(f"data: give a value for {', '.join(missing)}.")
-    return {name: _datum(name, data[name], problem.data[name], dtype) for name in needed}
+    operators, opnorms = [name for name in needed if is_operator(data[name])], opnorms or {}
+    check_names("opnorms", opnorms, [name for name in problem.data if problem.data[name].ndim == 2])
+    return {
+        name: read_operator(name, data[name], problem.data[name], opnorms.get(name))
+        if name in operators
+        else read_datum(name, data[name], problem.data[name], dtype)
+        for name in needed
+    }
 
 
 def read_blocks(problem: Problem, blocks: Any, key: str, dtype: DTypeLike) -> dict[str, Array]:
@@ -66,7 +75,7 @@ def check_conditions(conditions: Iterable[Node], data: Mapping[str, Any], source
             raise InputError(f"{source} {condition}, which is false for these data{values}.")
 
 
-def _datum(name: str, value: Any, kind: Declaration, dtype: DTypeLike) -> Any:
+def read_datum(name: str, value: Any, kind: Declaration, dtype: DTypeLike) -> Any:
     if kind.incomplete:
         arrays.refuse_padding(name, value)
     if kind.ndim == 2 and sparse.issparse(value):

@@ -14,13 +14,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy import sparse
 
 from bregsym.language.numeric import evaluate
 from bregsym.language.tree import Node
 from bregsym.model.fits import Fit
 from bregsym.model.spelling import Factor
 from bregsym.solvers.contract import Array
+from bregsym.solvers.inputs import arrays
+from bregsym.solvers.inputs.operator import Operator
 from bregsym.solvers.quasi_newton.products import Product, find_products
 from bregsym.solvers.run import Run
 from bregsym.solvers.threads import shared
@@ -128,6 +129,8 @@ def find_preconditioner(
         if len(product.factors) > 1
     ]
     covered = all(found) and set().union(*found) == names
+    if any(isinstance(value, Operator) for value in run.data.values()):
+        return None  # It would need sums of squared entries.
     if not (covered and chained) or len(set(chained)) < len(chained):
         return None
     return Preconditioner(run, products, dtype, isotropic)
@@ -184,16 +187,15 @@ def _counts(run: Run, product: Product) -> tuple[Array, Array]:
     if not mask or len(product.fit.shape) < 2:
         return np.ones(shapes[0][0]), np.ones(shapes[-1][1])
     matrix, prior = run.data[mask.name], _PRIOR * min(shape[0] for shape in shapes[1:])
-    columns = np.zeros(matrix.shape[1])
-    _tally(matrix.indices, columns)
-    rows, columns = (np.diff(matrix.indptr) + prior) / matrix.nnz, columns + prior
+    rows, columns = arrays.counts(matrix)
+    rows, columns = (rows + prior) / matrix.size, columns + float(prior)
     return (columns, rows) if mask.transposed else (rows, columns)
 
 
 def _sandwich(middle: Array, matrix: Any) -> Array:
     """matrix' middle matrix, or only its diagonal. A vector stands for a diagonal matrix."""
     narrow = matrix.shape[1] <= _WIDEST
-    if sparse.issparse(matrix):
+    if not isinstance(matrix, np.ndarray):
         weights = middle if middle.ndim == 1 else middle.diagonal()
         return weights @ matrix.power(2)
     if middle.ndim == 1 and not narrow:
@@ -267,14 +269,8 @@ def _weight(run: Run, fit: Fit) -> float:
 
 def _entries(run: Run, array: Node | Fit) -> int:
     if array.mask and len(array.shape) == 2:
-        return int(run.data[array.mask.name].nnz)
+        return int(run.data[array.mask.name].size)
     return math.prod(run.sizes.get(dimension, 1) for dimension in array.shape)
-
-
-@compiled
-def _tally(indices: Array, out: Array) -> None:
-    for index in indices:
-        out[index] += 1
 
 
 @compiled

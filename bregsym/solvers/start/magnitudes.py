@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from bregsym.language.operations import FUNCTIONS, OPERATIONS, operation
 from bregsym.language.tree import COMPARISONS, Node
@@ -50,9 +49,11 @@ def magnitude(value: Any, incomplete: bool = False) -> Magnitude:
     """The magnitude of a number or an array. Missing entries do not count."""
     if isinstance(value, float):
         return Magnitude(math.log(abs(value)) if value else -math.inf, math.copysign(1, value))
-    flat = arrays.entries(value).reshape(-1)
-    total, squares = vectors.moments(flat)
-    count = math.prod(value.shape) if sparse.issparse(value) and not incomplete else flat.size
+    if isinstance(value, arrays.Implicit):
+        total, squares = value.moments()
+    else:
+        total, squares = vectors.moments(arrays.entries(value).reshape(-1))
+    count = value.size if incomplete else math.prod(value.shape)
     if not 0 < squares < math.inf:
         return Magnitude(0.0 if squares else -math.inf, 0.0)
     return Magnitude(math.log(squares / count) / 2, total / math.sqrt(squares * count))

@@ -1,0 +1,47 @@
+"""What a run may do with its data, and so which methods and kernels are open to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bregsym.language.problem import Problem
+from bregsym.solvers.inputs.operator import is_operator, lacking_entries
+from bregsym.solvers.methods.method import Method
+
+
+@dataclass(frozen=True)
+class Access:
+    """`operators` offer products only. A `cluster` offers the gradient of the whole sum."""
+
+    operators: frozenset[str] = frozenset()
+    cluster: bool = False
+
+    @classmethod
+    def of(cls, data: Any, dask: Any) -> "Access":
+        given = data.items() if isinstance(data, Mapping) else ()
+        return cls(frozenset(name for name, value in given if is_operator(value)), dask is not None)
+
+    def objection(self, problem: Problem, method: type[Method] | None = None) -> str | None:
+        """Why this problem cannot run, with its kernel and its update or with this method."""
+        if self.cluster and self.operators:
+            return f"dask: the operator {min(self.operators)} has no entries to share out."
+        swept = problem.derives_kernel and problem.update != "joint"
+        if method and (method.derived_update or set(method.extras) - {"proxes"}):
+            subject = method.name
+        elif swept or (self.cluster and problem.anchored):
+            subject = "an anchored kernel" if problem.update == "joint" else "a block or entry step"
+        else:
+            subject = ""
+        if subject and self.cluster:
+            return (
+                f"dask: {subject} reads the entries itself, and workers offer only the sum of "
+                "their gradients. Take joint steps with a fixed kernel, as the method auto does."
+            )
+        if subject and (names := self.operators.intersection(problem.data)):
+            return (
+                f"{subject} reads the entries of {min(names)} in {problem.smooth}, and an operator "
+                "offers only products. Take joint steps, as the method auto does."
+            )
+        kernel = None if method and not method.bregman else problem.kernel
+        trees = (problem.smooth, kernel, problem.regularizer, *problem.constraints, *problem.domain)
+        return next(filter(None, (lacking_entries(t, self.operators) for t in trees if t)), None)
