@@ -35,7 +35,7 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "experiments.md"
 RANK, WEIGHT, TEST_SHARE, START = 5, 0.1, 0.2, 0.1
 PUBLISHED_L = "1"  # Left to itself, `bpg` would prove a smaller L for the published kernel too.
 BOTH_KERNELS = ("bpg", "cocain")
-OTHERS = ("bpg-backtracking", "bpg-inertial", "bpg-lbfgs", "bpg-saga")
+OTHERS = ("bpg-inertial", "bpg-lbfgs")
 RIVALS = ("pgd", "am", "hals", "palm", "ipalm", "bcd", "bc-vmfb")
 FIGURES = {
     "completion-100k": ("completion", None, "ml100k", "Completion"),
@@ -111,7 +111,7 @@ def sweep(
 
 def kernels_of(problem: Problem) -> dict[str, str]:
     published = FACTORIZATION if len(problem.variables) == 2 else published_kernel(problem)
-    return {"ours": "auto", "published": published}
+    return {"sharp": "auto", "published": published}
 
 
 def figure_section(name: str, data: Dataset, given: argparse.Namespace) -> str:
@@ -120,7 +120,8 @@ def figure_section(name: str, data: Dataset, given: argparse.Namespace) -> str:
     problem, runs = load_problem(source, regularizer=regularizer), []
     for part, methods, settings in (
         ("kernels", BOTH_KERNELS, {"kernels": kernels_of(problem), "L": PUBLISHED_L}),
-        ("methods", OTHERS + RIVALS, {"kernels": {"ours": "auto"}}),
+        ("anchored", ("bpg", "bpg-inertial"), {"kernels": {"anchored": "anchored"}}),
+        ("methods", OTHERS + RIVALS, {"kernels": {"sharp": "auto"}}),
     ):
         if chosen := [method for method in methods if method in given.methods]:
             own = {**settings, "methods": chosen, "test": data.test, "max_iter": given.iterations}
@@ -135,21 +136,25 @@ def figure_section(name: str, data: Dataset, given: argparse.Namespace) -> str:
 
 
 def steps_section(data: Dataset, given: argparse.Namespace) -> str:
-    """When `bpg` with our kernel reaches the objective at which the published kernel ends."""
+    """When `bpg` with each of our kernels reaches the objective at which the published one ends."""
     steps = 2 * given.iterations
-    ends = [f"{kernel} after {steps:,} steps" for kernel in ("published", "ours")]
-    rows = [["problem", "L", *ends, "steps that ours needs to draw level"]]
-    for name, constant in product(("completion", "deep-completion-4"), (PUBLISHED_L, None)):
+    rows = [["problem", "L", f"published, after {steps:,} steps", "sharp", "anchored"]]
+    for name, constant in (
+        ("completion", PUBLISHED_L),
+        *product(["deep-completion-4"], (PUBLISHED_L, None)),
+    ):
         problem = Problem.load(name)
-        settings = {"max_iter": steps, "tol": 0, "L": constant, "kernels": kernels_of(problem)}
+        kernels = {**kernels_of(problem), "anchored": "anchored"}
+        settings = {"max_iter": steps, "tol": 0, "L": constant, "kernels": kernels}
         part = f"steps-{name}-{constant or 'least'}"
         found = sweep(problem, data, given, part, methods="bpg", **settings)
         if found.status != "complete":
             raise SystemExit(f"error: a run failed.\n{found}")
-        ours, theirs = (run.history["objective"][-1] for run in found.runs)
-        needed = found.runs[0].first_below(theirs)
-        figures = [f"{theirs:,.1f}", f"{ours:,.1f}", "more" if needed is None else f"{needed:,}"]
-        rows.append([f"`{name}`", constant or "least proved", *figures])
+        sharp, published, anchored = found.runs
+        end = published.history["objective"][-1]
+        needed = (run.first_below(end) for run in (sharp, anchored))
+        counts = ["more" if count is None else f"{count:,} steps" for count in needed]
+        rows.append([f"`{name}`", constant or "least proved", f"{end:,.1f}", *counts])
     return f"{data}.\n\n{markdown(rows, 2)}"
 
 

@@ -1,7 +1,7 @@
 """`bregsym demo`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
@@ -10,7 +10,8 @@ from bregsym.files import check_target
 from bregsym.language.problem import Problem
 from bregsym.reports.terminal import fields, heading, out
 
-_RANK, _WEIGHT, _ITERATIONS = 20, 50.0, 1500
+_RANK, _WEIGHT, _STEPS = 20, 50.0, 200
+_PUBLISHED = "3 * (norm(U, Z)**2 / 2)**2 + norm(A) * norm(U, Z)**2 / 2"
 
 
 def command(
@@ -28,22 +29,34 @@ def command(
     if plot.suffix.lower() != ".png":
         raise InputError(f"--plot {plot}: the name must end in .png.")
     check_target(plot, digits.MARK)
-    problem = Problem.load("completion")
+    problem, data = Problem.load("completion"), digits.Digits.load()
+    anchored = problem.replace(kernel="anchored")
+
+    def run(subject: Any, **settings: Any) -> Any:
+        result = solve(subject, {"A": data.observed, "lam": _WEIGHT}, rank=_RANK, **settings)
+        if result.status == "interrupted":
+            raise Exit(130)
+        return result
+
     heading("1. Prove that f is smooth relative to a kernel h")
     fields(rows(verify(problem).certified))
-    heading("\n2. Derive the step")
-    out.print(derive(problem))
+    heading("\n2. Derive a kernel that is anchored at the current point, and its step")
+    out.print(derive(anchored))
     heading("\n3. Generate the solver")
-    solver = generate(problem)
+    solver = generate(anchored)
     fields({"module": solver.path})
-    heading("\n4. Run it with the proved constant step")
-    data = digits.Digits.load()
-    values = {"A": data.observed, "lam": _WEIGHT}
-    result = solve(solver, values, rank=_RANK, method="bpg", max_iter=_ITERATIONS, progress=True)
-    if result.status == "interrupted":
-        raise Exit(130)
+    heading(f"\n4. Take {_STEPS} proved steps with each kernel")
+    kernels = {
+        "published": problem.replace(kernel=_PUBLISHED),
+        "sharp": problem,
+        "anchored": solver,
+    }
+    race = {name: run(p, method="bpg", L=1, max_iter=_STEPS) for name, p in kernels.items()}
+    fields({name: f"objective {result.objective:,.0f}" for name, result in race.items()})
+    heading("\n5. Solve, with quasi-Newton steps on the anchored kernel")
+    result = run(solver, max_iter=5000, progress=True)
     guess = result.x["U"] @ result.x["Z"]
-    data.draw(guess, result, plot)
+    data.draw(guess, race, result.objective, plot)
     means = np.nanmean(data.observed, axis=0)
     fields(
         {

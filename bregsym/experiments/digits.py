@@ -1,5 +1,6 @@
 """The demo's data and picture: scikit-learn's handwritten digits, with pixels hidden."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +34,8 @@ class Digits:
         """The RMSE of a guess on the hidden pixels."""
         return float(np.sqrt(np.mean((guess - self.whole)[np.isnan(self.observed)] ** 2)))
 
-    def draw(self, guess: Array, result: Result, path: Path) -> None:
+    def draw(self, guess: Array, race: Mapping[str, Result], lowest: float, path: Path) -> None:
+        """The completed digits, and the objective of each kernel's run above the `lowest`."""
         from matplotlib import colormaps
         from matplotlib.figure import Figure
 
@@ -49,6 +51,11 @@ class Digits:
             for axes, image in zip(row, images, strict=False):
                 axes.imshow(image.reshape(8, 8), cmap=colours, vmin=0, vmax=16)
         pictures.suptitle("Hidden pixels (orange) and their completion")
-        result.plot(curve.subplots())
+        axes = curve.subplots()
+        for kernel, result in race.items():
+            axes.semilogy(result.history["objective"] - lowest, label=f"{kernel} kernel")
+        axes.set(xlabel="proved steps", ylabel="objective, above its lowest value")
+        axes.legend()
+        curve.suptitle("The same method with three kernels")
         with replacing(path) as stream:
             figure.savefig(stream, format="png", dpi=110, metadata={"Software": MARK})
