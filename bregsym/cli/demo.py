@@ -30,7 +30,7 @@ def command(
         raise InputError(f"--plot {plot}: the name must end in .png.")
     check_target(plot, digits.MARK)
     problem, data = Problem.load("completion"), digits.Digits.load()
-    anchored = problem.replace(kernel="anchored")
+    anchored = problem.replace(kernel="anchored", update="entries")
 
     def run(subject: Any, **settings: Any) -> Any:
         result = solve(subject, {"A": data.observed, "lam": _WEIGHT}, rank=_RANK, **settings)
@@ -40,7 +40,8 @@ def command(
 
     heading("1. Prove that f is smooth relative to a kernel h")
     fields(rows(verify(problem).certified))
-    heading("\n2. Derive a kernel that is anchored at the current point, and its step")
+    heading("\n2. Derive its step, and the step of a kernel anchored at the current point")
+    out.print(f"{derive(problem)}\n")
     out.print(derive(anchored))
     heading("\n3. Generate the solver")
     solver = generate(anchored)
@@ -49,12 +50,13 @@ def command(
     kernels = {
         "published": problem.replace(kernel=_PUBLISHED),
         "sharp": problem,
-        "anchored": solver,
+        "anchored": problem.replace(kernel="anchored"),
+        "anchored, by entries": solver,
     }
     race = {name: run(p, method="bpg", L=1, max_iter=_STEPS) for name, p in kernels.items()}
     fields({name: f"objective {result.objective:,.0f}" for name, result in race.items()})
     heading("\n5. Solve, with quasi-Newton steps on the anchored kernel")
-    result = run(solver, max_iter=5000, progress=True)
+    result = run(solver, progress=True)
     guess = result.x["U"] @ result.x["Z"]
     data.draw(guess, race, result.objective, plot)
     means = np.nanmean(data.observed, axis=0)

@@ -53,9 +53,9 @@ class Digits:
         pictures.suptitle("Hidden pixels (orange) and their completion")
         axes = curve.subplots()
         for kernel, result in race.items():
-            axes.semilogy(result.history["objective"] - lowest, label=f"{kernel} kernel")
+            axes.semilogy(result.history["objective"] - lowest, label=kernel)
         axes.set(xlabel="proved steps", ylabel="objective, above its lowest value")
-        axes.legend()
-        curve.suptitle("The same method with three kernels")
+        axes.legend(title="kernel")
+        curve.suptitle("The same method with each kernel")
         with replacing(path) as stream:
             figure.savefig(stream, format="png", dpi=110, metadata={"Software": MARK})

@@ -205,3 +205,29 @@ print([update.move(stage, point, 1.0) for stage in range(2)][-1])
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert not done.stderr
     assert float(done.stdout) == pytest.approx(after(1, derived("kl-nmf"), {"A": COUNTS}).objective)
+
+
+@pytest.mark.parametrize(
+    ("regularizer", "penalty"),
+    [
+        ("sum(log(1 + 3 * abs(x))) / 2", lambda x: np.log1p(3 * abs(x)) / 2),
+        ("nnz(x) / 2", lambda x: (x != 0) / 2),
+    ],
+)
+def test_an_entry_under_a_nonconvex_penalty_takes_its_global_minimizer(regularizer, penalty):
+    problem = Problem(
+        smooth="norm(B - x @ D)**2 / 2",
+        regularizer=regularizer,
+        constraints=["x >= -1"],
+        variables={"x": "matrix"},
+        data={"B": "matrix", "D": "matrix"},
+    )
+    d, grid = np.array([0.5, 1, 2, 0]), np.linspace(-1, 20, 21001)
+    data, start = {"B": NOISY[:, :4], "D": np.diag(d)}, {"x": np.ones((19, 4))}
+    x = solve(derived(problem), data, start=start, method="bpg", max_iter=1).x["x"]
+
+    def objective(x):
+        return (data["B"] - x * d) ** 2 / 2 + penalty(x)
+
+    assert x.min() >= -1
+    assert np.all(objective(x) <= objective(grid[:, None, None]).min(axis=0) + 1e-12)

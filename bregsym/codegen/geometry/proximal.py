@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 import sympy
-from sympy import Expr, Symbol
+from sympy import Expr
 
 from bregsym.codegen.geometry.curves import Curves
-from bregsym.codegen.geometry.writer import Writer, as_tuple, define, listing
+from bregsym.codegen.geometry.writer import Writer, as_tuple, listing
 from bregsym.steps.blocks import is_pushed
-from bregsym.steps.step import LINE, ZERO, Cone, Interval, Joint, Stage
-from bregsym.steps.symbols import M, V, X
+from bregsym.steps.step import ZERO, Cone, Interval, Joint, Stage
 
 _VIEWS = {"rows": ("Norms", "axis=1"), "columns": ("Norms", "axis=0"), "whole": ("Norms",)}
 _KEYS = {0: [], 1: ["key=np.positive"], -1: ["key=np.negative"]}
@@ -24,38 +23,6 @@ def emit_prox(writer: Writer, curves: Curves, stages: tuple[Stage, ...]) -> str:
     if first.cone and is_pushed(stages):
         return _call("Pushed", text, inner, *_cone(writer, first.cone))
     return _call("Layered", text, inner)
-
-
-def emit_threshold(writer: Writer, name: str, stage: Stage) -> tuple[str, tuple[Symbol, ...]]:
-    """The jitted scalar function name(v, m, *weights) of a stage with a cone, and its weights."""
-    weights = writer.weights(stage.prox)
-    doc = f"The {writer.name(X)} that minimizes {writer.text(stage.penalty + M * X**2 / 2 - V * X)}"
-    doc += " within its bounds." if stage.bounds & stage.domain != LINE else "."
-    body = [f"return {writer.code(stage.prox)}"]
-    return writer.function(name, [V, M, *weights], doc, body), weights
-
-
-def emit_scalar_prox(
-    writer: Writer, name: str, stages: tuple[Stage, ...]
-) -> tuple[str, list[str]] | None:
-    """A jitted name(v, m, *arguments) that minimizes p(x) - v x + m x^2 / 2 within the bounds.
-
-    Returns its source and that of its arguments, which are floats or one array. Returns None unless
-    all entries have the same p and bounds, and nothing joins them.
-    """
-    stage, *others = stages
-    box = stage.bounds & stage.domain
-    joined = others or stage.level != "entries" or stage.count or stage.total or stage.norms
-    if joined or writer.has_arrays(stage.penalty, stage.kernel, box.lower, box.upper):
-        return None
-    if stage.cone:
-        source, weights = emit_threshold(writer, name, stage)
-        return source, [f"float({writer.value(weight)})" for weight in weights]
-    search = Curves(writer).call(stage, box_arguments(writer, stage.bounds, stage.domain))
-    arguments = [writer.name(V), writer.name(M), writer.names.local("search")]
-    body = [f"return search_entry({', '.join(arguments)})"]
-    source = define(name, arguments, "The best of the penalty's local minima.", body)
-    return source, [f"{search}.packed({'folded=True' * stage.folded})"]
 
 
 def is_threshold(writer: Writer, stage: Stage) -> bool:

@@ -76,9 +76,10 @@ def search_packed(v: float, m: float, pointer: Any) -> float:
 
 
 @jit
-def search_entry(v: float, m: float, packed: Array) -> float:
-    """Calls `search_packed` by its address, which spares the caller from compiling it again."""
-    return call_address(int(packed[0]), (float(v), float(m), packed.ctypes.data))
+def search_entries(v: Any, m: Any, count: int, packed: Any) -> None:
+    """Turns each v into its minimizer. Calling `search_packed` by address compiles it only once."""
+    for j in range(count):
+        v[j] = call_address(int(packed[0]), (v[j], m[j], packed))
 
 
 class Piecewise(ProximalMap):
