@@ -1,8 +1,9 @@
 """The signs that the entries of a formula can have, for every size, wherever it is defined."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from bregsym.language.operations import operation
+from bregsym.language.fold import Requirement, requirement
+from bregsym.language.operations import COMPARISONS, operation
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node, entrywise
 
@@ -37,6 +38,20 @@ POSITIVE, NONNEGATIVE, ANY = Sign({1}), Sign({0, 1}), Sign({-1, 0, 1})
 def sign_of(problem: Problem, node: Node) -> Sign:
     """The signs of `node` on the domain, for the data that `assume` allows."""
     return Signs(problem, (*problem.assume, *problem.domain)).of(node)
+
+
+def open_requirements(problem: Problem, node: Node) -> Iterator[Requirement]:
+    """What `node` needs in order to be defined, and the signs on the domain do not show.
+
+    A choice among data is left out, since each branch need be defined only where it is taken.
+    """
+    if node.op == "where" and node.names.isdisjoint(problem.variables):
+        return
+    for arg in node.args:
+        yield from open_requirements(problem, arg)
+    needed = requirement(node)
+    if needed and not sign_of(problem, needed.operand) <= set(COMPARISONS[needed.relation]):
+        yield needed
 
 
 def larger_first(condition: Node) -> tuple[Node, Node]:

@@ -8,19 +8,23 @@ from bregsym.checker.certificate import establish, read_certificate
 from bregsym.language.tree import Node
 
 
-def with_conditions_by_case(record: Any) -> dict[str, Any] | None:
-    """The record with today's conditions, if it states for all data those that only a case needs.
+def with_current_conditions(record: Any) -> dict[str, Any] | None:
+    """The record with today's conditions, if its own are those of version 0.1.
 
-    Version 0.1 wrote `b > 0` where the rules now give `where(a > 0, b, 1) > 0`.
+    That wrote `b > 0` where the rules now give `where(a > 0, b, 1) > 0`, and its rule for sums
+    gave no conditions for the terms that do not vary.
     """
+    from bregsym.checker.sums.structure import constant_conditions
+
     with suppress(Exception):  # The checker has already said what is wrong with a mangled record.
         given = read_certificate(record)
-        if not given.conditions or set(given.conditions) != set(record["conditions"]):
+        if set(given.conditions) != set(record["conditions"]):
             return None
         derived = replace(given, facts=tuple(establish(f.claim, f.proof) for f in given.facts))
         parse = given.statement.parse_conditions
         for old, new in zip(given.facts, derived.facts, strict=True):
-            stated = {tree for text in old.conditions for tree in parse(text)}
+            omitted = constant_conditions(given.statement) if old.proof["rule"] == "sums" else ()
+            stated = {tree for text in (*old.conditions, *omitted) for tree in parse(text)}
             if stated != {_for_all_data(tree) for text in new.conditions for tree in parse(text)}:
                 return None
         pairs = zip(record["claims"], derived.facts, strict=True)

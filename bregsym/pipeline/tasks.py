@@ -11,7 +11,7 @@ from bregsym.checker.claim import InvalidProofError, Side
 from bregsym.checker.kernels.traits import Trait
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
-from bregsym.pipeline.migration import with_conditions_by_case
+from bregsym.pipeline.migration import with_current_conditions
 from bregsym.pipeline.worker import tell
 from bregsym.prover.interface import Budget, Finding, Question
 
@@ -36,7 +36,7 @@ def _migrated_and_checked(record: Any) -> Certificate:
     try:
         return check_certificate(record)
     except InvalidProofError:
-        if migrated := with_conditions_by_case(record):
+        if migrated := with_current_conditions(record):
             return check_certificate(migrated)
         raise
 

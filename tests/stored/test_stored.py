@@ -49,3 +49,8 @@ def test_conditions_that_were_stated_for_all_data_are_restated_by_case():
     assert conditions == ("where(a > 0, b, 1) >= 0", "where(a > 0, b, 1) != 0")
     record["conditions"] = record["claims"][0]["conditions"] = ["b >= 0"]
     assert not check(record).valid
+
+
+def test_the_conditions_of_a_constant_term_are_added():
+    record = json.loads((FIRST / "proved-sums-constant.json").read_text())
+    assert check(record).certified.conditions == ("b > 0",)

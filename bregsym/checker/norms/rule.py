@@ -26,6 +26,7 @@ from bregsym.language.operations import FUNCTIONS
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.curvature import Composition
+from bregsym.model.signs import open_requirements
 from bregsym.model.terms import read_written_terms
 from bregsym.model.traces import NotPolynomialError, Polynomial, collect, combine
 
@@ -67,8 +68,16 @@ def excess(reader: Reader, claim: Claim) -> Summands:
         raise InvalidProofError("the norm rules only prove that a constant holds")
     if problem.unknowns or not reader.is_data(claim.constant):
         raise InvalidProofError("the constant and the kernel's weights must be in the data")
-    smooth = summands(reader, problem.smooth, sympy.Integer(claim.sign))
-    return collect([*smooth, *summands(reader, problem.kernel, -reader.constant(claim.constant))])
+    terms = [
+        *summands(reader, problem.smooth, sympy.Integer(claim.sign)),
+        *summands(reader, problem.kernel, -reader.constant(claim.constant)),
+    ]
+    kept = collect(terms)
+    # A summand that cancels is never expanded, so nothing else sees to its domain.
+    for node in (node for node, _ in terms if node not in kept):
+        if not all(reader.is_data(need.operand) for need in open_requirements(problem, node)):
+            raise algebra.OutsideRulesError(f"{node!s:.80} may be undefined on the domain")
+    return kept
 
 
 def summands(reader: Reader, node: Node, weight: Expr) -> Iterator[tuple[Node, Expr]]:

@@ -12,7 +12,7 @@ from itertools import islice, product
 from bregsym.checker.claim import Claim, InvalidProofError, Proof
 from bregsym.checker.sums import holder
 from bregsym.checker.sums.rows import Rows
-from bregsym.checker.sums.structure import Map, has_arrays
+from bregsym.checker.sums.structure import Map, constant_conditions, has_arrays
 from bregsym.checker.univariate import functions
 from bregsym.checker.univariate.balls import precise
 from bregsym.checker.univariate.cases import by_cases
@@ -38,7 +38,8 @@ def check(claim: Claim, proof: Proof) -> list[str]:
     zero_rows = (
         c for place in inequality.structure.sums for c in inequality.zero_row_conditions(place)
     )
-    return list(dict.fromkeys([*zero_rows, *inequality.conditions]))
+    constants = constant_conditions(claim.problem)
+    return list(dict.fromkeys([*zero_rows, *inequality.conditions, *constants]))
 
 
 class Inequality(Rows):

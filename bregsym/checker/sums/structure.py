@@ -10,6 +10,7 @@ from bregsym.checker.univariate.terms import UndecidedError
 from bregsym.language.problem import Problem
 from bregsym.language.tree import ENTRYWISE, Node, Shape
 from bregsym.model.fits import upright
+from bregsym.model.signs import open_requirements
 from bregsym.model.spelling import ONE, added, blocks_in, matmul, product, respell, transpose
 from bregsym.model.terms import Term, read_terms
 
@@ -70,6 +71,17 @@ def unnamed_size(shape: Shape) -> Node:
 
 def has_arrays(node: Node) -> bool:
     return any(part.shape for part in node.walk())
+
+
+def constant_conditions(problem: Problem) -> Iterator[str]:
+    """The conditions under which the terms that do not vary are defined."""
+    trees = filter(None, (problem.smooth, problem.kernel))
+    for term in (term for tree in trees for term in read_terms(problem, tree)):
+        if not blocks_in(problem, term.entries):
+            for operand, relation in open_requirements(problem, product(term.weight, term.total)):
+                if not operand.names <= problem.data.keys():
+                    raise UndecidedError(f"{term.total!s:.200} may be undefined for some sizes")
+                yield f"{operand} {relation} 0"
 
 
 def untransposed(matrix: Node) -> tuple[Node, bool]:

@@ -146,3 +146,13 @@ def test_conditions_on_the_data(weight, conditions):
 def test_a_root_of_a_logarithm_is_no_constant_and_may_have_a_kink(smooth):
     with pytest.raises(InvalidProofError, match=r"not evidently positive|not smooth"):
         check(claim(smooth, "norm(x)**2", "0"), PROOF | {"radii": [{"x": ONE}]})
+
+
+def test_a_term_that_cancels_must_be_defined_on_the_domain():
+    entropy = "sum(U * log(U))"
+    assert (
+        check(claim(f"{FIT} + {entropy}", f"{KERNEL} + {entropy}", domain=["U > 0"]), PROOF) == []
+    )
+    for smooth, kernel in [(entropy, entropy), ("0 * log(-1 - norm(U)**2)", "0")]:
+        with pytest.raises(InvalidProofError, match="may be undefined"):
+            check(claim(f"{FIT} + {smooth}", f"{KERNEL} + {kernel}"), PROOF)

@@ -128,3 +128,9 @@ def test_no_accepted_constant_is_contradicted(problem):
     for constant in [*accepted, *(constant for constant in mixed if holds(problem, constant))]:
         claim = Claim(problem, "holds", "upper", problem.parse_constant(constant))
         assert worst_excess(establish(claim, {"rule": "sums", "points": []})) < 1e-3, constant
+
+
+def test_terms_that_do_not_vary_have_their_conditions():
+    problem = summed("sum(cos(x) + log(b)) + sum(sqrt(w)) / lam")
+    claim = Claim(problem, "holds", "upper", problem.parse_constant("1"))
+    assert establish(claim, {"rule": "sums", "points": []}).conditions == ("b > 0",)
