@@ -8,8 +8,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from bregsym.catalogue import problems
 from bregsym.files import write_atomically
+from bregsym.language import builtin
 from bregsym.language.problem import Problem
 from bregsym.model.fits import read_model
 from bregsym.pipeline import certificates
@@ -29,7 +29,7 @@ def statements() -> dict[str, Problem]:
     A loss that is no polynomial has no fixed kernel to ship.
     """
     found = {}
-    for name in problems.shipped():
+    for name in builtin.shipped():
         problem = Problem.load(name)
         fits, sweeps = read_model(problem).fits, favours_sweeps(problem)
         if fixed := not sweeps or all(term.squared for fit in fits for term in fit.terms):

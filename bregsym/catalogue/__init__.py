@@ -1,1 +1,1 @@
-"""Built-in problems, kernels and regularizers, as formulas."""
+"""Named kernels and regularizers, as formulas."""

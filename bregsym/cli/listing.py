@@ -1,8 +1,8 @@
 """`bregsym list`."""
 
-from bregsym.catalogue import problems
 from bregsym.catalogue.kernels import KERNELS
 from bregsym.catalogue.regularizers import REGULARIZERS
+from bregsym.language import builtin
 from bregsym.language.problem import Problem
 from bregsym.reports.terminal import fields, heading, out
 
@@ -13,7 +13,7 @@ def command() -> None:
 
     sections = {
         "Problems": {
-            name: _describe(Problem.load(example)) for name, example in problems.families().items()
+            name: _describe(Problem.load(example)) for name, example in builtin.families().items()
         },
         "Kernels, for --kernel": {
             "auto": "the smallest kernel that can be proved",

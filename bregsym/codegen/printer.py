@@ -9,7 +9,7 @@ import sympy
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
-from bregsym.codegen.objective.calculus import as_choice, times
+from bregsym.codegen.calculus import as_choice, times
 from bregsym.errors import InputError
 from bregsym.language.fold import Rules, fold_formula
 from bregsym.language.operations import FUNCTIONS, OPERATIONS

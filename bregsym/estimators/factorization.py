@@ -10,10 +10,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
-from bregsym.catalogue.problems import beta_divergence
 from bregsym.errors import InputError
 from bregsym.estimators.base import Estimator
 from bregsym.estimators.rows import encode, folds, loss
+from bregsym.language.builtin import beta_divergence
 from bregsym.language.problem import Problem
 from bregsym.solvers.contract import Array
 from bregsym.solvers.inputs import arrays

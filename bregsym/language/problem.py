@@ -8,9 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from bregsym.catalogue import problems
 from bregsym.errors import InputError
-from bregsym.language import declarations, limits
+from bregsym.language import builtin, declarations, limits
 from bregsym.language.declarations import Declaration
 from bregsym.language.latex import latex, name_latex
 from bregsym.language.parser import parse_conditions, parse_formula
@@ -63,7 +62,7 @@ class Problem:
     @classmethod
     def load(cls, source: str | PathLike[str]) -> "Problem":
         """The built-in problem of that name, or else the problem in that TOML file."""
-        if isinstance(source, str) and (keys := problems.find(source)):
+        if isinstance(source, str) and (keys := builtin.find(source)):
             return cls(**keys)
         path = Path(source)
         try:
@@ -71,7 +70,7 @@ class Problem:
                 raise InputError(f"not a problem file of at most {limits.FILE_BYTES} bytes.")
             return cls(**tomllib.loads(path.read_text(encoding="utf-8-sig")))
         except FileNotFoundError:
-            mend = suggestion(str(source), problems.shipped()) or " See `bregsym list`."
+            mend = suggestion(str(source), builtin.shipped()) or " See `bregsym list`."
             raise InputError(f"{path}: no such file or built-in problem.{mend}") from None
         except UnicodeError:
             raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None

@@ -80,10 +80,10 @@ def _tested_source(problem: Problem, extras: Iterable[str]) -> str:
 
 def write_source(problem: Problem, extras: Iterable[str] = ()) -> str:
     """The text of the module, for a problem whose kernel is written out."""
+    from bregsym.codegen.batches import emit_batches
     from bregsym.codegen.geometry.emit import emit_geometry, emit_proxes
     from bregsym.codegen.module import assemble
     from bregsym.codegen.names import Names
-    from bregsym.codegen.objective.batches import emit_batches
     from bregsym.codegen.objective.emit import emit_objective
     from bregsym.codegen.sweeps.blocks import emit_blocks
     from bregsym.codegen.sweeps.emit import emit_sweep

@@ -10,7 +10,7 @@ import numpy as np
 from bregsym.runtime.base import Array
 
 # The multiplications that pay for starting a thread: about half a millisecond's worth.
-LEAST_SHARE = 8_000_000
+LEAST_WORK = 8_000_000
 
 
 def split_rows(starts: Array, cost: int, threads: int) -> list[tuple[int, int]]:
@@ -19,18 +19,18 @@ def split_rows(starts: Array, cost: int, threads: int) -> list[tuple[int, int]]:
     Row i begins at entry starts[i], and an entry takes about `cost` multiplications.
     """
     entries = int(starts[-1])
-    count = max(1, min(threads, entries * cost // LEAST_SHARE))
+    count = max(1, min(threads, entries * cost // LEAST_WORK))
     cuts = np.searchsorted(starts, [entries * k // count for k in range(1, count)])
     return list(pairwise([0, *map(int, cuts), len(starts) - 1]))
 
 
-def run_shares(task: Callable[[Any], Any], shares: list[Any]) -> list[float]:
-    """Adds up the tuples task(share), always in one order.
+def run_parts(task: Callable[[Any], Any], parts: list[Any]) -> list[float]:
+    """Adds up the tuples task(part), always in one order.
 
     No thread outlives the call, so a process may fork between calls.
     """
-    if len(shares) == 1:
-        return list(task(shares[0]))
-    with ThreadPoolExecutor(len(shares) - 1) as pool:
-        others = pool.map(task, shares[1:])
-        return [sum(parts) for parts in zip(task(shares[0]), *others, strict=True)]
+    if len(parts) == 1:
+        return list(task(parts[0]))
+    with ThreadPoolExecutor(len(parts) - 1) as pool:
+        others = pool.map(task, parts[1:])
+        return [sum(terms) for terms in zip(task(parts[0]), *others, strict=True)]

@@ -17,7 +17,7 @@ from bregsym.checker.witness.evaluation import Evaluation
 from bregsym.checker.witness.instance import read_instance
 from bregsym.checker.witness.jets import Jet
 from bregsym.checker.witness.series import Series
-from bregsym.codegen.objective import calculus
+from bregsym.codegen import calculus
 from bregsym.codegen.printer import python
 from bregsym.errors import InputError
 from bregsym.language.fold import fold, formula, requirement

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bregsym import InputError, Problem
-from bregsym.catalogue import problems
+from bregsym.language import builtin
 from bregsym.language.tree import Mask
 
 FILE = """\
@@ -51,7 +51,7 @@ def test_a_file_saved_on_windows_is_the_same_problem(load):
     assert load("\ufeff" + FILE.replace("\n", "\r\n")) == load(FILE)
 
 
-@pytest.mark.parametrize("name", problems.shipped())
+@pytest.mark.parametrize("name", builtin.shipped())
 def test_a_problem_survives_its_keys_and_pickling(name):
     problem = Problem.load(name)
     assert Problem(**problem.to_dict()).smooth == problem.smooth

@@ -161,7 +161,7 @@ def test_the_zeros_of_sparse_counts_are_never_visited(monkeypatch):
 
 
 def test_threads_and_float32_change_only_the_rounding(monkeypatch):
-    monkeypatch.setattr(threads, "LEAST_SHARE", 1)
+    monkeypatch.setattr(threads, "LEAST_WORK", 1)
     problem, data = derived("kl-nmf"), {"A": COUNTS}
     module, sizes = generate(problem).module, {"n1": 19, "n2": 3, "n3": 11}
     points = [np.concatenate(list(START.values()), axis=None) for _ in range(2)]

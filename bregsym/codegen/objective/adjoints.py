@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import sympy
 
-from bregsym.codegen.objective import calculus
-from bregsym.codegen.objective.calculus import Expr
+from bregsym.codegen import calculus
+from bregsym.codegen.calculus import Expr
 from bregsym.codegen.objective.graph import Graph, Value, ordered
 
 Contributions = Iterator[tuple[Value, Expr]]

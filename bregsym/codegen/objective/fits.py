@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import sympy
 
-from bregsym.codegen.objective import calculus
-from bregsym.codegen.objective.calculus import Expr
+from bregsym.codegen import calculus
+from bregsym.codegen.calculus import Expr
 from bregsym.codegen.objective.graph import Graph, Value
 from bregsym.language.tree import Shape
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import sympy
 
-from bregsym.codegen.objective.calculus import Expr
+from bregsym.codegen.calculus import Expr
 from bregsym.language.tree import Shape
 
 _ENTRIES = "entries of "

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 
 import sympy
 
+from bregsym.codegen import calculus
+from bregsym.codegen.calculus import Expr
 from bregsym.codegen.names import Names
-from bregsym.codegen.objective import calculus
-from bregsym.codegen.objective.calculus import Expr
 from bregsym.codegen.objective.fits import MODEL, Loss
 from bregsym.codegen.objective.graph import Value
 from bregsym.codegen.printer import python

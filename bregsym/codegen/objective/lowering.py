@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 import sympy
 
-from bregsym.codegen.objective import calculus
-from bregsym.codegen.objective.calculus import Expr
+from bregsym.codegen import calculus
+from bregsym.codegen.calculus import Expr
 from bregsym.codegen.objective.fits import fused_total
 from bregsym.codegen.objective.graph import Graph, Value
 from bregsym.language.fold import fold

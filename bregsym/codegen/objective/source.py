@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from sympy import Mul, Pow, Symbol
 
+from bregsym.codegen.calculus import Expr
 from bregsym.codegen.names import Names
-from bregsym.codegen.objective.calculus import Expr
 from bregsym.codegen.objective.graph import Graph, Value, ordered
 from bregsym.codegen.printer import python
 

@@ -2,9 +2,9 @@
 
 import re
 
+from bregsym.codegen.calculus import unguarded
 from bregsym.codegen.names import Names
 from bregsym.codegen.objective.adjoints import gradients
-from bregsym.codegen.objective.calculus import unguarded
 from bregsym.codegen.objective.graph import Value
 from bregsym.codegen.objective.lowering import Lowering
 from bregsym.codegen.objective.source import TEMPLATES, Script

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import sympy
 
+from bregsym.codegen import calculus
+from bregsym.codegen.calculus import Expr
 from bregsym.codegen.names import Names
-from bregsym.codegen.objective import calculus
-from bregsym.codegen.objective.calculus import Expr
 from bregsym.codegen.printer import python
 from bregsym.language import symbolic
 from bregsym.language.fold import fold

@@ -9,7 +9,7 @@ from scipy import sparse
 from bregsym.runtime.arrays import densified, in_double, joint_norm
 from bregsym.runtime.base import Array
 from bregsym.runtime.objective.loops import accumulated, entry_loss, operands_at, with_loss
-from bregsym.runtime.objective.products import times_thin
+from bregsym.runtime.objective.products import times_factor
 
 
 def chain_rule(derivatives: Array, factor: Array) -> Array:
@@ -99,7 +99,7 @@ class SquaredFit:
             block -= target[0]
         return (self.weight * inner_product(block, block),)
 
-    def _is_thin(self, left: Array, right: Array) -> bool:
+    def _has_low_rank(self, left: Array, right: Array) -> bool:
         (rows, rank), columns = left.shape, right.shape[1]
         if isinstance(self.target, np.ndarray):
             return bool(2 * rank * (rows + columns) < rows * columns)
@@ -112,12 +112,12 @@ class SquaredFit:
 
     def gradient(self, left: Array, right: Array, d_left: Array, d_right: Array) -> list[float]:
         if form := self._gram_form(left, right):
-            value, left_gram, right_gram, pulled = form
+            value, left_gram, right_gram, product = form
             np.matmul(left, right_gram.astype(self.dtype, copy=False), out=d_left)
             np.matmul(left_gram.astype(self.dtype, copy=False), right, out=d_right)
             if self.target is not None:
-                d_left -= pulled
-                d_right -= times_thin(self.target.T, left).T
+                d_left -= product
+                d_right -= times_factor(self.target.T, left).T
         else:
             [value] = self.residual.gradient(left, right, d_left, d_right)
         if self.weight != 0.5:
@@ -127,15 +127,15 @@ class SquaredFit:
 
     def _gram_form(self, left: Array, right: Array) -> tuple[float, Array, Array, Any] | None:
         """The value, left.T @ left, right @ right.T and target @ right.T, or else None."""
-        if not self._is_thin(left, right):
+        if not self._has_low_rank(left, right):
             return None
         exact_left, exact_right = in_double(left), in_double(right)
         left_gram, right_gram = exact_left.T @ exact_left, exact_right @ exact_right.T
-        square, pulled = self.square + inner_product(left_gram, right_gram), None
+        square, product = self.square + inner_product(left_gram, right_gram), None
         if self.target is not None:
-            pulled = times_thin(self.target, right.T)
-            square -= 2 * inner_product(exact_left, pulled)
+            product = times_factor(self.target, right.T)
+            square -= 2 * inner_product(exact_left, product)
         scale = self.square + inner_product(abs(left_gram), abs(right_gram))
         if square < self.trusted * scale:
             return None
-        return self.weight * square, left_gram, right_gram, pulled
+        return self.weight * square, left_gram, right_gram, product

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from bregsym.runtime.base import Array, fast
 from bregsym.runtime.objective.loops import accumulated, entry_loss, operands_at, with_loss
-from bregsym.runtime.threads import run_shares, split_rows
+from bregsym.runtime.threads import run_parts, split_rows
 
 
 @fast
@@ -137,4 +137,4 @@ class LinearFit:
             part[2].fill(0)
             return self.loop(self.matrix, part, self.length, x, derive, operands, self.zeros)
 
-        return run_shares(task, self.parts)
+        return run_parts(task, self.parts)

@@ -16,7 +16,7 @@ from bregsym.runtime.rows import (
     store_row,
     zero_row,
 )
-from bregsym.runtime.threads import run_shares, split_rows
+from bregsym.runtime.threads import run_parts, split_rows
 
 # The fewest entries that `batched_loop` takes at a time.
 BATCH = 256
@@ -176,4 +176,4 @@ class ObservedFit:
                 copy_rows(self.d_left, d_left, rows[0], rows[1], rank)
             return sums
 
-        return run_shares(task, self.parts)
+        return run_parts(task, self.parts)

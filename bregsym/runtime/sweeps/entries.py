@@ -8,7 +8,7 @@ from scipy import sparse
 
 from bregsym.runtime.arrays import densified
 from bregsym.runtime.base import Array, fast
-from bregsym.runtime.objective.products import padded_rows, times_thin
+from bregsym.runtime.objective.products import padded_rows, times_factor
 from bregsym.runtime.rows import load_row, row_axpy, row_dot, store_row, zero_row
 
 WIDEST_ROW = 64  # A wider row does not fit the registers, and goes to BLAS.
@@ -122,7 +122,7 @@ def outer_rows(matrix: Array) -> Array:
 
 def pull_entries(entries: Entries, values: Array, right: Any) -> Array:
     """The matrix with these values on the entries, times `right`."""
-    return densified(times_thin(entries.matrix(values), right))
+    return densified(times_factor(entries.matrix(values), right))
 
 
 @fast

@@ -10,7 +10,7 @@ from scipy import sparse
 from bregsym.runtime.arrays import densified, in_double, joint_norm
 from bregsym.runtime.base import Array
 from bregsym.runtime.objective.dense_fit import inner_product
-from bregsym.runtime.objective.products import times_thin
+from bregsym.runtime.objective.products import times_factor
 from bregsym.runtime.spectral import opnorm_bound
 
 
@@ -68,7 +68,7 @@ class Side:
 
     def pull(self, y: Any) -> Any:
         if self.present and (sparse.issparse(y) or y.size > self.matrix.size):
-            return times_thin(y.T, self.matrix).T
+            return times_factor(y.T, self.matrix).T
         return self.matrix.T @ y if self.present else y
 
     def gram_times(self, x: Array) -> Array:
@@ -150,7 +150,7 @@ class Square:
 
 
 def times_side(matrix: Any, side: Side) -> Any:
-    return times_thin(matrix, side.matrix) if side.present else matrix
+    return times_factor(matrix, side.matrix) if side.present else matrix
 
 
 class Linearized(Square):

@@ -18,7 +18,7 @@ from bregsym.runtime.sweeps.rows import FLAT
 from bregsym.runtime.sweeps.slices import Rows, Slices, interleaved, slice_rows
 from bregsym.runtime.sweeps.squares import Linearized, Square
 from bregsym.runtime.sweeps.weighted import Loss, Zeros
-from bregsym.runtime.threads import run_shares, split_rows
+from bregsym.runtime.threads import run_parts, split_rows
 from bregsym.runtime.vectors import LANES
 
 TRIALS = 400  # A curvature that is raised fourfold this often has passed any that is finite.
@@ -264,7 +264,7 @@ class EntrySweep(BlockStep):
             rows = Rows(*shared, entries, model, z if common is None else common, stride, scratch)
             return (self.sweep(rows, first, last, self.whole, *operands, *self.settings),)
 
-        [total] = run_shares(task, self.rooms or self._make_rooms(*factor.shape))
+        [total] = run_parts(task, self.rooms or self._make_rooms(*factor.shape))
         loss.turn(matrix)[...] = block
         return total + sum(term.total(matrix) for term in zeros) if self.whole else None
 

@@ -1,7 +1,7 @@
 """Losses of `U @ Z`, and the shapes and orders of their majorants."""
 
 from bregsym import Problem
-from bregsym.catalogue.problems import beta_divergence
+from bregsym.language.builtin import beta_divergence
 
 R, M = "(A - U @ Z)", "(U @ Z)"
 SQUARE = [("square", "0")]

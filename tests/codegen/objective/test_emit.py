@@ -88,7 +88,7 @@ from bregsym.runtime import threads
 from tests.codegen.objective.harness import *
 
 problem = Problem.load("completion")
-threads.LEAST_SHARE = 1
+threads.LEAST_WORK = 1
 sizes = {"n1": 30, "n2": 10, "n3": 20}
 data = draw_data(problem, sizes, np.random.default_rng(0))
 objective = compiled(problem)(data, sizes, np.float64, 2)

@@ -5,9 +5,9 @@ import pytest
 from scipy import sparse
 
 from bregsym import Problem
+from bregsym.codegen.batches import emit_batches
 from bregsym.codegen.linker import imports
 from bregsym.codegen.names import Names
-from bregsym.codegen.objective.batches import emit_batches
 from bregsym.codegen.objective.emit import emit_objective
 from bregsym.codegen.sweeps.blocks import emit_blocks
 from bregsym.language.numeric import evaluate

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy import sparse, special
 
-from bregsym.catalogue.problems import beta_divergence
+from bregsym.language.builtin import beta_divergence
 from bregsym.language.problem import Problem
-from bregsym.runtime import threads as shares
+from bregsym.runtime import threads as splitting
 from bregsym.runtime.objective.chain import Chain
 from tests.codegen.objective.harness import check, compiled, interpreted, point_size, problem_of
 
@@ -70,17 +70,17 @@ def test_threads_agree_and_repeat(monkeypatch):
     rng = np.random.default_rng(0)
     A, mask = ratings(rng)
     U, Z = rng.normal(size=(40, 5)), rng.normal(size=(5, 30))
-    assert shares.split_rows(A.indptr, 24, 3) == [(0, 40)]
-    monkeypatch.setattr(shares, "LEAST_SHARE", 1)
-    assert len(shares.split_rows(A.indptr, 24, 3)) == 3
+    assert splitting.split_rows(A.indptr, 24, 3) == [(0, 40)]
+    monkeypatch.setattr(splitting, "LEAST_WORK", 1)
+    assert len(splitting.split_rows(A.indptr, 24, 3)) == 3
     first, second = (factorized(COMPLETION, A, U, Z, threads=3) for _ in range(2))
     assert_close(first, second, 0)
     assert_close(first, from_residual(mask * (U @ Z - A), U, Z), 1e-14)
 
 
-def test_shares_cover_uneven_rows(monkeypatch):
-    monkeypatch.setattr(shares, "LEAST_SHARE", 1)
-    assert shares.split_rows(np.array([0, 0, 90, 91, 91]), 1, 3) == [(0, 2), (2, 2), (2, 4)]
+def test_parts_cover_uneven_rows(monkeypatch):
+    monkeypatch.setattr(splitting, "LEAST_WORK", 1)
+    assert splitting.split_rows(np.array([0, 0, 90, 91, 91]), 1, 3) == [(0, 2), (2, 2), (2, 4)]
 
 
 @pytest.mark.parametrize("stored", [False, True])
@@ -142,7 +142,7 @@ def test_large_sparse_data_is_never_dense(smooth):
 @pytest.mark.parametrize("rows", [1, 6, 1003])
 @pytest.mark.parametrize("threads", [1, 2])
 def test_poisson_with_zero_counts(stored, rows, threads, monkeypatch):
-    monkeypatch.setattr(shares, "LEAST_SHARE", 1)
+    monkeypatch.setattr(splitting, "LEAST_WORK", 1)
     rng = np.random.default_rng(rows)
     A, x = rng.random((rows, 9)) * (rng.random((rows, 9)) < 0.3), rng.random(9)
     A[1::5] = 0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from bregsym.runtime.objective.products import times_thin
+from bregsym.runtime.objective.products import times_factor
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array, sparse.csc_array])
@@ -12,7 +12,7 @@ def test_a_large_matrix_times_a_thin_one(store):
     matrix[7], matrix[:, -1] = 0, 0
     thin = random.normal(size=(11, 300)).T
     expected = np.einsum("ij,jk", matrix, thin)
-    np.testing.assert_allclose(times_thin(store(matrix), thin), expected, atol=1e-11)
+    np.testing.assert_allclose(times_factor(store(matrix), thin), expected, atol=1e-11)
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
@@ -22,4 +22,4 @@ def test_a_dense_product_is_the_same_in_slices(shape, order):
     matrix = np.asarray(random.normal(size=shape), order=order)
     thin = random.normal(size=(shape[1], 7))
     expected = np.einsum("ij,jk", matrix, thin)
-    np.testing.assert_allclose(times_thin(matrix, thin), expected, atol=1e-10)
+    np.testing.assert_allclose(times_factor(matrix, thin), expected, atol=1e-10)
