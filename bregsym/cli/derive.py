@@ -20,7 +20,7 @@ def command(
     from bregsym.reports import terminal
     from bregsym.reports.step import step_latex, step_text
 
-    step = derive(load_problem(problem, kernel, regularizer, constraint, update=update))
+    step = derive(load_problem(problem, kernel, regularizer, constraint, update=update)).record
     if latex:
         terminal.out.print(f"\\[\n{step_latex(step)}\n\\]")
         return

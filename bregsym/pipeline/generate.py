@@ -21,15 +21,17 @@ from bregsym.solvers.contract import FORMAT
 from bregsym.solvers.solver import Solver
 
 if TYPE_CHECKING:
-    from bregsym.reports.step import Derivation
+    from bregsym.reports.step import Derivation, Record
 
 
 def derive(problem: ProblemLike) -> "Derivation":
     """The Bregman step of the problem's kernel and regularizer, as SymPy expressions."""
-    return _derivation(resolve_kernel(as_problem(problem)))
+    from bregsym.reports.step import Derivation
+
+    return Derivation(_derivation(resolve_kernel(as_problem(problem))))
 
 
-def _derivation(problem: Problem) -> "Derivation":
+def _derivation(problem: Problem) -> "Record":
     from bregsym.steps.derive import derive_step
     from bregsym.steps.sweeps.derive import derive_sweep
 
@@ -87,6 +89,7 @@ def write_source(problem: Problem, extras: Iterable[str] = ()) -> str:
     from bregsym.codegen.objective.emit import emit_objective
     from bregsym.codegen.sweeps.blocks import emit_blocks
     from bregsym.codegen.sweeps.emit import emit_sweep
+    from bregsym.reports.step import step_summary
     from bregsym.steps.anchored.derive import euclidean
     from bregsym.steps.fixed import derive_fixed
     from bregsym.steps.sweeps.derive import Sweep
@@ -98,13 +101,12 @@ def write_source(problem: Problem, extras: Iterable[str] = ()) -> str:
     others = [emit_sweep(derived, names)] if isinstance(derived, Sweep) else []
     if isinstance(derived, Sweep):
         geometry = emit_geometry(derive_fixed(euclidean(problem)), names)
-        geometry = replace(geometry, summary=())
         extras = sorted({*extras, *["proxes"] * derived.needs_proximal_maps})
     else:
         geometry = emit_geometry(derived, names)
     others += [emit_objective(problem, names)] if problem.smooth else []
     others += [emitters[extra](problem, names) for extra in extras]
-    return assemble(problem, geometry, others)
+    return assemble(problem, replace(geometry, summary=tuple(step_summary(derived))), others)
 
 
 def load_solver(path: str | PathLike[str]) -> Solver:

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from sympy.printing.latex import LatexPrinter
@@ -18,10 +19,28 @@ from bregsym.steps.step import Step
 from bregsym.steps.sweeps.derive import Sweep
 from bregsym.steps.symbols import Own
 
-Derivation = Step | Update | Sweep
+Record = Step | Update | Sweep
 
 
-def step_rows(step: Derivation) -> list[tuple[str, str]]:
+@dataclass(frozen=True, repr=False, eq=False)
+class Derivation:
+    """A derived step, with its record's fields. It prints as text, and renders in a notebook."""
+
+    record: Record
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.record, name)
+
+    def __repr__(self) -> str:
+        return step_text(self.record)
+
+    def _repr_latex_(self) -> str:
+        return f"$${step_latex(self.record)}$$"
+
+
+def step_rows(step: Record) -> list[tuple[str, str]]:
     """Labels and plain text. A row with no label goes on from the one before."""
     printer = _Text(step)
     return [
@@ -30,11 +49,11 @@ def step_rows(step: Derivation) -> list[tuple[str, str]]:
     ]
 
 
-def step_text(step: Derivation, width: int = 96) -> str:
+def step_text(step: Record, width: int = 96) -> str:
     return "\n".join(_laid_out(step_rows(step), width))
 
 
-def step_summary(step: Derivation) -> list[str]:
+def step_summary(step: Record) -> list[str]:
     """Lines for the docstring of a generated module: the result, without the reason for it."""
     return _laid_out([row for row in step_rows(step) if row[0] != "why"], 100)
 
@@ -49,7 +68,7 @@ def _laid_out(rows: list[tuple[str, str]], width: int) -> list[str]:
     return lines
 
 
-def step_latex(step: Derivation) -> str:
+def step_latex(step: Record) -> str:
     """An `aligned` block, for math mode."""
     printer = _Latex(step)
     lines: list[str] = []
@@ -71,20 +90,20 @@ def _words(text: str) -> str:
     return rf"\text{{{' ' * text[0].isspace()}{text_latex(text)}{' ' * text[-1].isspace()}}}"
 
 
-def _all_rows(step: Derivation) -> Iterator[Row]:
+def _all_rows(step: Record) -> Iterator[Row]:
     if isinstance(step, Sweep):
         return sweep_rows(step)
     return fixed_rows(step) if isinstance(step, Step) else update_rows(step)
 
 
-def _own_name(step: Derivation, symbol: Own) -> str:
+def _own_name(step: Record, symbol: Own) -> str:
     """A name of the derivation's, primed if the user has it too."""
     clash = symbol.name in step.problem.data
     return symbol.name + "'" * clash
 
 
 class _Text(StrPrinter):
-    def __init__(self, step: Derivation) -> None:
+    def __init__(self, step: Record) -> None:
         super().__init__()
         self.step = step
 
@@ -120,7 +139,7 @@ class _Text(StrPrinter):
 
 
 class _Latex(LatexPrinter):
-    def __init__(self, step: Derivation) -> None:
+    def __init__(self, step: Record) -> None:
         super().__init__()
         self.step = step
 

@@ -11,7 +11,6 @@ from bregsym import InputError, Problem
 from bregsym.language.numeric import evaluate, holds
 from bregsym.solvers.inputs.checks import read_data
 from bregsym.solvers.inputs.sizes import Layout, known_sizes, shapes_of
-from bregsym.steps.anchored.derive import derive_update
 from tests.steps.harness import Case, interpreted
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -134,7 +133,7 @@ def test_a_weight_may_be_zero():
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_lee_and_seung_is_derived_and_printed(form, dtype):
     problem = problem_of(KL, LEE_SEUNG, domain=["U > 0", "Z > 0"], update="blocks")
-    assert "Z <- Z * (U.T @ (A / (U @ Z))) / (U.T @ ones(A))" in str(derive_update(problem))
+    assert "Z <- Z * (U.T @ (A / (U @ Z))) / (U.T @ ones(A))" in str(bregsym.derive(problem))
     A = np.array([[0.0, 0, 0], [0, 2, 1], [0, 5, 0], [0, 1, 3]])
     run = Run(problem, dtype, A=form(A))
     U, Z = run.layout.blocks(run.start.astype(float)).values()
@@ -333,22 +332,22 @@ def test_a_step_names_its_fault():
 )
 def test_refusals(smooth, kernel, keys, reason):
     with pytest.raises(InputError, match=reason):
-        derive_update(problem_of(smooth, kernel, **keys))
+        bregsym.derive(problem_of(smooth, kernel, **keys))
 
 
 def test_latex_tells_entrywise_products_from_those_of_matrices():
     problem = problem_of(KL, LEE_SEUNG, domain=["U > 0", "Z > 0"], update="blocks")
-    assert r"U \leftarrow \frac{U \circ " in derive_update(problem)._repr_latex_()
+    assert r"U \leftarrow \frac{U \circ " in bregsym.derive(problem)._repr_latex_()
 
 
 def test_a_linear_system_is_shown():
     text = str(
-        derive_update(problem_of(SQUARES, "norm(U @ Z)**2 / 2", regularizer=RIDGE, **BLOCKS))
+        bregsym.derive(problem_of(SQUARES, "norm(U @ Z)**2 / 2", regularizer=RIDGE, **BLOCKS))
     )
     assert "d @ Z @ Z.T + 2 * tau * lam * d = -2 * tau * U * lam - tau * dU" in text
 
 
 def test_each_row_has_a_cubic():
-    update = derive_update(problem_of(SQUARES, ROWS, regularizer=RIDGE, **MASKED))
+    update = bregsym.derive(problem_of(SQUARES, ROWS, regularizer=RIDGE, **MASKED))
     assert "a cubic in r for each row" in str(update)
     assert update._repr_latex_().count("{") == update._repr_latex_().count("}")

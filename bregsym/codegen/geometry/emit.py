@@ -14,7 +14,6 @@ from bregsym.codegen.names import Names
 from bregsym.codegen.section import Section
 from bregsym.errors import InputError
 from bregsym.language.problem import Problem
-from bregsym.reports.step import step_summary
 from bregsym.steps.anchored.derive import euclidean
 from bregsym.steps.anchored.update import Update
 from bregsym.steps.fixed import derive_fixed
@@ -36,7 +35,7 @@ def emit_geometry(derived: Step | Update, names: Names) -> Section:
     if not fused or isinstance(derived, Update):
         functions += curves.source()
     data = tuple(name for name in step.problem.data if name in writer.data)
-    return Section("\n\n\n".join(functions + classes), tuple(step_summary(derived)), data)
+    return Section("\n\n\n".join(functions + classes), data=data)
 
 
 def emit_proxes(problem: Problem, names: Names) -> Section:

@@ -8,7 +8,6 @@ from bregsym.codegen.printer import python
 from bregsym.codegen.section import Section
 from bregsym.codegen.sweeps.formulas import Functions
 from bregsym.codegen.sweeps.update import emit_update
-from bregsym.reports.step import step_summary
 from bregsym.steps.anchored.derive import euclidean
 from bregsym.steps.fixed import derive_fixed
 from bregsym.steps.step import Stage, split_of
@@ -22,7 +21,7 @@ def emit_sweep(sweep: Sweep, names: Names) -> Section:
     found = {name: _scalar_prox(writer, functions, writer.step.stages[name]) for name in open_}
     proxes = {name: source for name, source in found.items() if source}
     code = emit_update(sweep, functions, proxes, writer.assignments())
-    return Section(code, tuple(step_summary(sweep)))
+    return Section(code)
 
 
 def _scalar_prox(writer: Writer, functions: Functions, stages: tuple[Stage, ...]) -> str | None:

@@ -107,13 +107,3 @@ class Update:
     @property
     def equations(self) -> list[sympy.Eq]:
         return [equation for move in self.moves for equation in move.step.equations]
-
-    def __repr__(self) -> str:
-        from bregsym.reports.step import step_text
-
-        return step_text(self)
-
-    def _repr_latex_(self) -> str:
-        from bregsym.reports.step import step_latex
-
-        return f"$${step_latex(self)}$$"

@@ -98,16 +98,6 @@ class Sweep:
     def needs_proximal_maps(self) -> bool:
         return not all(block.closed for block in self.blocks)
 
-    def __repr__(self) -> str:
-        from bregsym.reports.step import step_text
-
-        return step_text(self)
-
-    def _repr_latex_(self) -> str:
-        from bregsym.reports.step import step_latex
-
-        return f"$${step_latex(self)}$$"
-
 
 def derive_sweep(problem: Problem, majorized: Sequence[Majorized]) -> Sweep:
     """`majorized` holds each fit of the smooth part with its checked majorant."""
