@@ -43,8 +43,6 @@ def standalone(source: str) -> str:
     Only what runs while that code is being defined, such as the decorators, stands before it. A
     class is joined to its base class at the end of the file.
     """
-    if "\nfrom bregsym.runtime." not in source:
-        return source
     lines, body = source.splitlines(), ast.parse(source).body
     wanted = _free_names(ast.Module(body, []))
     heads = [node for node in body if isinstance(node, ast.Import | ast.ImportFrom)]

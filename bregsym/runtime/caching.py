@@ -37,7 +37,7 @@ def keep_compiled(function: Any) -> Any:
     """Gives a jitted function of a source file the cache below. Anything else stays as it is."""
     if isinstance(function, numba.core.dispatcher.Dispatcher):
         vars(function)["compile"] = collection_paused()(function.compile)
-        path = Path(function.py_func.__code__.co_filename)
+        path = Path(getattr(sys.modules.get(function.py_func.__module__), "__file__", None) or "")
         if path.is_file() and not function.py_func.__closure__:
             vars(function)["_cache"] = MachineCode(function.py_func, _source_hash(path))
     return function

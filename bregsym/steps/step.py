@@ -269,13 +269,3 @@ class Step:
     @property
     def equations(self) -> list[sympy.Eq]:
         return [group.equation.relation for group in self.groups if group.equation]
-
-    def __repr__(self) -> str:
-        from bregsym.reports.step import step_text
-
-        return step_text(self)
-
-    def _repr_latex_(self) -> str:
-        from bregsym.reports.step import step_latex
-
-        return f"$${step_latex(self)}$$"

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from bregsym import derive
 from bregsym.cli.derive import command
-from bregsym.steps.derive import derive_step
 from tests.steps.harness import Case, problem_of
 
 
@@ -19,7 +19,7 @@ from tests.steps.harness import Case, problem_of
 )
 def test_the_step_is_a_root_of_the_shown_polynomial(kernel, regularizer, words):
     problem, data = problem_of(kernel, regularizer), {"lam": 0.5, "mu": 2.0}
-    step = derive_step(problem)
+    step = derive(problem)
     assert words in str(step)
     equation = step.groups[0].equation
     x = Case(problem, {"x": (1,), "y": (1,)}, data).step([-3.0, 4.0], 0.7)
@@ -34,14 +34,14 @@ def test_the_step_is_a_root_of_the_shown_polynomial(kernel, regularizer, words):
 
 
 def test_a_closed_form_is_shown_for_each_piece():
-    text = str(derive_step(problem_of(None, "sum(min(abs(x), 1)) + sum(log(1 + abs(y)))")))
+    text = str(derive(problem_of(None, "sum(min(abs(x), 1)) + sum(log(1 + abs(y)))")))
     assert "x = (v - 1)/m" in text
     assert "the rising root of" in text
     assert "branch and bound" in " ".join(text.split())
 
 
 def test_latex_has_balanced_braces_and_the_users_weights():
-    text = derive_step(problem_of(None, "my_weight * sum(svals(U))"))._repr_latex_()
+    text = derive(problem_of(None, "my_weight * sum(svals(U))"))._repr_latex_()
     assert text.count("{") == text.count("}")
     assert r"my\_weight" in text
 
@@ -53,13 +53,13 @@ def test_the_command(latex, shown, capsys):
 
 
 def test_only_the_tightest_conditions_are_shown():
-    text = str(derive_step(problem_of(regularizer="sum(max(x - 1, 0)**2)")))
+    text = str(derive(problem_of(regularizer="sum(max(x - 1, 0)**2)")))
     assert "where x >= 1:" in text or "where x > 1:" in text
     assert "x > 0 and x >" not in text
 
 
 def test_latex_has_whole_phrases_and_a_line_for_each_term():
-    step = derive_step(problem_of(regularizer="lam * norm(U)**2 + mu * norm(Z)**2"))
+    step = derive(problem_of(regularizer="lam * norm(U)**2 + mu * norm(Z)**2"))
     lines = step._repr_latex_().splitlines()
     assert not any(r" }\text{" in line for line in lines)
     assert not any("P_{1}" in line and "P_{2}" in line for line in lines)

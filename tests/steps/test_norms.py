@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from bregsym import derive
 from bregsym.errors import InputError
 from bregsym.pipeline.generate import write_source
-from bregsym.steps.derive import derive_step
 from tests.steps.harness import Case, problem_of, vector_step
 
 DATA = {"lam": 0.4, "mu": 0.3, "k": 2.0}
@@ -78,7 +78,7 @@ def test_a_joint_norm_has_no_prox_by_blocks():
 
 
 def test_derive_shows_the_multiplier():
-    text = " ".join(str(derive_step(problem_of(regularizer="lam * norm(U, Z)"))).split())
+    text = " ".join(str(derive(problem_of(regularizer="lam * norm(U, Z)"))).split())
     assert "the norm of U, Z" in text
     assert "lam/n" in text
 

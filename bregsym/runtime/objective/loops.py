@@ -26,8 +26,7 @@ def with_loss(loop: Any, loss: Any) -> Any:
     """
     plain = loss.py_func
     inlined = inline(plain)
-    code = loop.__code__.replace(co_filename=plain.__code__.co_filename)
-    copy = FunctionType(code, {**loop.__globals__, "entry_loss": inlined})
+    copy = FunctionType(loop.__code__, {**loop.__globals__, "entry_loss": inlined})
     copy.__module__, copy.__qualname__ = plain.__module__, f"{loop.__name__}_{plain.__name__}"
     return jit(copy)
 

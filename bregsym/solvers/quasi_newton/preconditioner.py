@@ -25,7 +25,6 @@ from bregsym.solvers.inputs.operator import Operator
 from bregsym.solvers.quasi_newton.products import Product, find_products
 from bregsym.solvers.run import Run
 from bregsym.solvers.threads import shared
-from bregsym.solvers.vectors import compiled
 
 _WIDEST = 128  # A wider side keeps only its diagonal.
 _CACHED = 2048  # Rows that are taken at a time, so that they stay in the cache.
@@ -78,7 +77,10 @@ class Preconditioner:
             (left, left_basis), (right, right_basis) = sides[name]
             block.left, block.right = left_basis.astype(self.dtype), right_basis.astype(self.dtype)
             top = left.max() or 1.0
-            _fill_table(left / top, right * (top / self.unit), shift, block.table)
+            # The outer product and the shift, as one product of matrices.
+            rows = np.stack([left / top, np.full(len(left), shift)]).astype(self.dtype)
+            columns = np.stack([right * (top / self.unit), np.ones(len(right))]).astype(self.dtype)
+            np.reciprocal(np.matmul(rows.T, columns, block.table), block.table)
 
     def diagonals(self, point: Array) -> dict[str, Array]:
         """The diagonal of the curvature in each block that is a factor of a product."""
@@ -271,10 +273,3 @@ def _entries(run: Run, array: Node | Fit) -> int:
     if array.mask and len(array.shape) == 2:
         return int(run.data[array.mask.name].size)
     return math.prod(run.sizes.get(dimension, 1) for dimension in array.shape)
-
-
-@compiled
-def _fill_table(left: Array, right: Array, shift: float, out: Array) -> None:
-    for i in range(left.size):
-        for j in range(right.size):
-            out[i, j] = 1 / (left[i] * right[j] + shift)
