@@ -12,6 +12,7 @@ from bregsym.language.fold import requirement
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.fits import Fit, read_model
+from bregsym.model.signs import sign_of
 from bregsym.model.spelling import ONE, ZERO, added, entrywise, product
 
 SHAPES = ("square", "power", "exp", "monomial")
@@ -57,13 +58,20 @@ def _with_offset(fit: Fit) -> Fit:
     m = Node("name", name=fit.variable)
     needs = filter(None, map(requirement, fit.loss.walk()))
     poles = {n for need in needs for n in _factors(need.operand) if fit.variable in n.names}
-    if len(poles) != 1 or (pole := poles.pop()).op != "+" or m not in pole.args:
+    if len(poles) != 1 or (pole := poles.pop()).op != "+":
         return fit
-    offset = pole.args[pole.args[0] == m]
-    if fit.variable in offset.names:
+    offset, term = sorted(pole.args, key=lambda arg: fit.variable in arg.names)
+    scale = term.args[term.args[0] == m] if term.op == "*" and m in term.args else ONE
+    if term not in (m, Node("*", (scale, m)), Node("*", (m, scale))):
         return fit
-    loss = fit.loss.substitute({pole: m, m: Node("-", (m, offset))})
-    return replace(fit, argument=instantiate(fit, pole), loss=loss)
+    if (
+        fit.variable in offset.names | scale.names
+        or not sign_of(fit.scalar_problem, scale).positive
+    ):
+        return fit
+    offset = offset if term == m else Node("/", (offset, scale))
+    loss = fit.loss.substitute({pole: term, m: Node("-", (m, offset))})
+    return replace(fit, argument=instantiate(fit, Node("+", (m, offset))), loss=loss)
 
 
 def _factors(node: Node) -> list[Node]:

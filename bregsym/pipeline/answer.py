@@ -18,7 +18,7 @@ _NO_JOINT_KERNEL = (
 )
 _NOT_DERIVED = (
     "The derived kernel is not proved on the {sides} side.",
-    "Write a kernel out, or change the loss so that it has what is lacking.",
+    "Write a kernel out, or mend the loss. It may be enough to declare a parameter positive.",
 )
 _NO_VERDICT = (
     "Neither a proof nor a counterexample was found on the {sides} side.",

@@ -5,6 +5,7 @@ A proof shares the summands of the loss out among bounds. Each bound names one o
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
@@ -94,7 +95,15 @@ def on_pieces(
         if test:
             test(line, region, pieces)
 
-    line.cases(case)
+    try:
+        line.cases(case)
+    except SplitError:
+        if not scalar.domain:
+            raise
+        # It may be unknown whether a cut lies in the domain. What holds on the line holds there.
+        with suppress(UndecidedError):
+            return on_pieces(scalar.replace(domain=None), trees, smooth, test, points)
+        raise
     return list(dict.fromkeys(line.conditions))
 
 

@@ -41,7 +41,9 @@ def radial_kernel(problem: Problem, fits: Sequence[tuple[Majorized, Node]]) -> N
         change = norms.spread(fit.argument, fit.terms[0].entries).change
         for part in majorant:
             if part.shape not in ("square", "monomial") or part.order.rational is None:
-                raise InvalidProofError(f"the loss of {fit.argument!s:.200} outgrows a polynomial")
+                raise InvalidProofError(
+                    f"no polynomial bounds the second derivative of the loss {fit.loss!s:.200}"
+                )
             weight, k = instantiate(fit, part.weight), int(part.order.rational) + 2
             largest = f"max({on_entries(fit, weight)})" if weight.shape else str(weight)
             bound += norms.constant(largest) * reduce(_product, [change] * k) / (k * (k - 1))

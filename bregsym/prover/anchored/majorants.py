@@ -173,9 +173,12 @@ class _Search:
         """The least multiple of 1 or of a negative power that bounds the second derivative."""
         m, tree = self.fit.variable, group(self.fit, indices)
         kernels = {0: f"{m}**2 / 2", -1: f"{m} * log({m})", -2: f"-log({m})", -3: f"1 / (2 * {m})"}
-        for order in kernels if self.loss.variable.is_positive else [0]:
+        tries = [(self.scalar, k) for k in (kernels if self.loss.variable.is_positive else [0])]
+        for scalar, order in tries + [(self.scalar.replace(domain=None), 0)] * bool(
+            self.scalar.domain
+        ):
             with suppress(InvalidProofError):
-                statement = self.scalar.replace(smooth=tree, kernel=kernels[order]).statement()
+                statement = scalar.replace(smooth=tree, kernel=kernels[order]).statement()
                 found = holding(statement, "upper")
                 constant = found.claim.constant
                 assert constant

@@ -18,13 +18,17 @@ _SMALL = "0.00001"
 
 
 def centres(loss: Loss, tree: Node) -> list[str]:
-    """The zeros of the affine parts of the loss, the outermost first."""
+    """Where a sum's exponential equals its other term, and the zeros of the affine parts."""
     found = []
     for node in tree.walk():
         with suppress(InputError):
-            if loss.name in node.names and isinstance(value := loss.read(node), sympy.Expr):
+            values = [loss.read(node)] if loss.name in node.names else []
+            if values and node.op == "+" and values[0].has(sympy.exp):
+                ratio = loss.read(node.args[0]) / loss.read(node.args[1])
+                values.append(sympy.expand_log(sympy.log(ratio)))
+            for value in (value for value in values if isinstance(value, sympy.Expr)):
                 rate = value.diff(loss.variable)
-                if rate != 0 and not rate.has(loss.variable):
+                if rate != 0 and not rate.has(loss.variable) and not value.has(sympy.I):
                     found.append(sympy.factor(loss.variable - value / rate))
     return [*dict.fromkeys(map(to_formula, found))]
 

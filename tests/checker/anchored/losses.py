@@ -51,10 +51,20 @@ LOSSES = {
     "fair": (factorization(f"abs({R}) - log(1 + abs({R}))"), SQUARE),
     "arctangent": (factorization(f"W * atan({R}**2)", W="positive matrix"), SQUARE),
     "two centres": (factorization(f"log(1 + {R}**2) + sqrt(1 + {M}**2) + {M}**2"), SQUARE),
+    "huber of positive factors": (
+        counts(f"{R}**2 - max(abs({R}) - d, 0)**2", d="positive"),
+        SQUARE,
+    ),
+    "negative binomial with a log link": (
+        factorization(
+            f"(A + r) * log(r + exp({M})) - A * {M}", A="nonnegative matrix", r="positive"
+        ),
+        SQUARE,
+    ),
     "cosine": (factorization(f"-cos({R})"), SQUARE),
     "kl": (beta(1), [("power", "-2")]),
     "poisson": (counts(f"{M} - A * log({M})"), [("power", "-2")]),
-    "background": (counts(f"{M} - A * log({M} + b)", b="positive"), [("power", "-2")]),
+    "background": (counts(f"{M} - A * log(b + 3 * {M})", b="positive"), [("power", "-2")]),
     "itakura-saito": (beta(0), [("power", "-3")]),
     "beta 1/2": (beta(0.5), [("power", "-5 / 2")]),
     "beta 0.37": (beta(0.37), [("power", "-263 / 100")]),
