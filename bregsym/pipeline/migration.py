@@ -21,6 +21,8 @@ def with_current_conditions(record: Any) -> dict[str, Any] | None:
         if set(given.conditions) != set(record["conditions"]):
             return None
         derived = replace(given, facts=tuple(establish(f.claim, f.proof) for f in given.facts))
+        if derived.conditions == given.conditions:
+            return None
         parse = given.statement.parse_conditions
         for old, new in zip(given.facts, derived.facts, strict=True):
             omitted = constant_conditions(given.statement) if old.proof["rule"] == "sums" else ()
