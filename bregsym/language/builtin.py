@@ -43,6 +43,14 @@ _FIXED: dict[str, dict[str, Any]] = {
         "variables": {"x": "vector"},
         "data": {"A": "nonnegative matrix", "b": "nonnegative vector"},
     },
+    "d-optimal": {
+        "title": "D-optimal design",
+        "smooth": "-logdet(H @ diag(x) @ H.T)",
+        "constraints": ["x >= 0", "sum(x) == 1"],
+        "domain": ["x > 0"],
+        "variables": {"x": "vector"},
+        "data": {"H": "matrix"},
+    },
     "phase-retrieval": {
         "title": "Phase retrieval",
         "smooth": "sum(((A @ x)**2 - b)**2) / 4",
