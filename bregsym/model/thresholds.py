@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from bregsym.language.problem import Problem
-from bregsym.language.tree import Node
+from bregsym.language.tree import Node, definite_matrix
 from bregsym.model.signs import sign_of
 from bregsym.model.spelling import blocks_in
 from bregsym.model.terms import read_terms
@@ -51,7 +51,7 @@ def read_thresholds(problem: Problem) -> dict[str, BlockTerms]:
             found[name].formulas.setdefault("lower" if lower else "upper", []).append(limit)
             found[name].uniform &= not limit.shape
         else:
-            exclude(condition, condition in problem.constraints)
+            exclude(condition, condition in problem.constraints or bool(definite_matrix(condition)))
     return found
 
 

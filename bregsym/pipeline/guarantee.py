@@ -90,7 +90,8 @@ def _candidates(problem: Problem, may_anchor: bool) -> list[Problem]:
     if problem.kernel or not problem.smooth:
         return [problem]
     derived = with_interior(problem.replace(kernel="anchored"))
-    by_entries = [] if problem.update_given else [derived.replace(update="entries")]
+    whole = problem.update_given or any(kind.posdef for kind in problem.variables.values())
+    by_entries = [] if whole else [derived.replace(update="entries")]
     if problem.derives_kernel:
         return [derived, *by_entries]
     if problem.update != "joint":

@@ -54,6 +54,9 @@ def _check_gradient(module: ModuleType, problem: Problem, smooth: Node) -> bool:
         signs = rng.choice([-1, 1], layout.size) if attempt % 2 == 0 else (-1) ** (attempt % 8 == 7)
         point = signs * rng.uniform(0.3, 1.2, layout.size) * 10 ** rng.uniform(-spread, 0)
         values = {**drawn, **layout.blocks(point)}
+        for name in layout.symmetric:
+            root = values[name]
+            root[...] = root @ root.T + np.diag(root.diagonal() ** 2)
         if not all(holds(c, values) for c in (*problem.assume, *problem.domain)):
             continue
         if not np.isfinite(value := evaluate(smooth, values)):
@@ -67,6 +70,7 @@ def _check_gradient(module: ModuleType, problem: Problem, smooth: Node) -> bool:
             direction = np.zeros(layout.size)
             block = layout.blocks(direction)[name]
             block[...] = rng.standard_normal(block.shape)
+            layout.mirror(direction)
             direction *= point
             moved = [point + step * direction for step in (-2e-5, -1e-5, 1e-5, 2e-5)]
             near = [evaluate(smooth, {**drawn, **layout.blocks(x)}) for x in moved]
@@ -157,6 +161,7 @@ class _Trial:
         return all(closed) and all(holds(c, values, slack) for c in self.problem.domain)
 
     def objective(self, point: Array) -> float:
+        point = self.layout.mirror(point.copy())
         if not self.feasible(point):
             return np.inf
         kernel = self.value(self.problem.kernel, point) / self.tau

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from bregsym.solvers import vectors
-from bregsym.solvers.contract import Array
+from bregsym.solvers.contract import Array, Geometry
 from bregsym.solvers.run import Iterate, Run, Scale
 
 _PROBES = 3  # Each takes the square root of the diagonal's error.
@@ -35,11 +35,11 @@ def measure_scale(run: Run, at: Iterate) -> Scale:
     return Scale(norm, total, work, 4 * run.iteration + 40, curvatures)
 
 
-def local_constant(run: Run, at: Iterate) -> float:
+def local_constant(run: Run, at: Iterate, geometry: Geometry | None = None) -> float:
     """An estimate of L: how much more f curves than the kernel along the ray through `at`."""
     for shift in _shifts(run):
         vectors.combine(1 + shift, at.point, 0.0, at.point, run.probe.point)
-        if (distance := run.geometry.distance(run.probe.point, at.point)) < math.inf:
+        if (distance := (geometry or run.geometry).distance(run.probe.point, at.point)) < math.inf:
             return _ratio(run.scale.terms * run.scale.norm, 2 * abs(distance) / shift**2)
     return 1.0
 
@@ -58,7 +58,7 @@ def diagonal_curvature(run: Run, at: Iterate) -> Array:
         diagonal[part] = curvature
     for count in range(1, _PROBES + 1):
         factors = random.random(sizes.size) - 0.5
-        factors += np.copysign(0.5, factors)
+        factors = run.layout.mirror(factors + np.copysign(0.5, factors))
         change = gradient_change(run, at, _inward(run, at.point, nudge * sizes * factors))
         # Where f is linear, its derivative over the entry's size stands in for a curvature.
         found = (np.abs(change) / nudge + np.abs(at.gradient)) / sizes
@@ -71,6 +71,7 @@ def diagonal_curvature(run: Run, at: Iterate) -> Array:
 
 def gradient_change(run: Run, at: Iterate, move: Array) -> Array:
     """About f''(x) times a short `move`. The probe is shortened further where f is undefined."""
+    move = run.layout.mirror(move)
     for length in (1.0, -1.0, 1e-3, -1e-3, 1e-6, -1e-6):
         np.add(at.point, length * move, out=run.probe.point, casting="same_kind")
         with suppress(ArithmeticError):

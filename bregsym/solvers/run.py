@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from bregsym.language.tree import definite_matrix
+from bregsym.model.thresholds import as_bound
 from bregsym.solvers.bounds import Bounds, read_bounds
 from bregsym.solvers.contract import Array, Geometry, Objective
 from bregsym.solvers.inputs.sizes import Layout
@@ -89,6 +91,19 @@ class Run:
         """Each block's bounds, from the domain and the constraints."""
         conditions = (*self.problem.domain, *self.problem.constraints)
         return {name: read_bounds(conditions, name, self.data) for name in self.layout.shapes}
+
+    @cached_property
+    def projection(self) -> Geometry | None:
+        """Euclidean steps for the same R, where the domain meets a sum or is a cone of matrices.
+
+        The optimum is then often on the boundary, which the kernel's own steps near slowly.
+        """
+        problem, euclidean = self.problem, getattr(self.geometry, "euclidean", None)
+        bounded = all(as_bound(c, problem.data) or definite_matrix(c) for c in problem.domain)
+        coupled = self.layout.symmetric or any(
+            not as_bound(c, problem.data) for c in problem.constraints
+        )
+        return euclidean() if problem.domain and bounded and coupled and euclidean else None
 
     def vector(self) -> Array:
         return np.zeros(self.layout.size, self.dtype)

@@ -90,7 +90,7 @@ class Stationarity:
         if preconditioner := find_preconditioner(run, np.float64):
             preconditioner.refresh(at.point)
             if (condition := preconditioner.condition) > _ILL_CONDITIONED:
-                free = np.concatenate([step.free.ravel() for step in steps])
+                free = _joined(steps)
                 derivative = -diagonal * free
                 direction = -derivative
                 preconditioner.apply(direction)
@@ -98,6 +98,8 @@ class Stationarity:
                 # An entry of this size would have the mean share of the work.
                 sizes = np.sqrt(work / diagonal.size / diagonal)
                 decrease = max(decrease, self._along(at, derivative, direction, sizes))
+        if run.layout.symmetric:
+            decrease = max(decrease, self._in_the_cone(at, -diagonal * _joined(steps)))
         # A fit is exact if F is small beside the weakest component too.
         if abs(at.objective) <= work * min(_EXACT_FIT, (_ILL_CONDITIONED * condition) ** -2):
             return math.sqrt(_relative(decrease, work))
@@ -130,6 +132,15 @@ class Stationarity:
         certain = _relative(blocked, size / 10 + self.run.eps * work)
         return max(math.sqrt(_relative(decrease, allowed)), certain)
 
+    def _in_the_cone(self, at: Iterate, derivative: Array) -> float:
+        """The decrease along X G X in each posdef block, which no small eigenvalue can hide."""
+        layout, direction = self.run.layout, np.zeros_like(derivative)
+        for name in layout.symmetric:
+            direction[layout.parts[name]] = -derivative[layout.parts[name]]
+        layout.congruence(at.point, direction)
+        size = abs(direction).max() / np.sqrt(abs(vectors.dot(derivative, direction)))
+        return self._along(at, derivative, direction, np.full_like(direction, size))
+
     def _along(self, at: Iterate, derivative: Array, direction: Array, sizes: Array) -> float:
         """The decrease from a line search along `direction`, summed over the blocks.
 
@@ -154,13 +165,14 @@ class Stationarity:
         the step, that gradient is taken as it is.
         """
         run, before, after = self.run, self.run.vector(), self.run.probe
-        tau = run.eps**0.125 / local_constant(run, at)
+        geometry = run.projection or run.geometry
+        tau = run.eps**0.125 / local_constant(run, at, geometry)
         try:
-            run.geometry.descend(at.point, at.gradient, tau, after.point)
+            geometry.descend(at.point, at.gradient, tau, after.point)
         except ArithmeticError:
             return at.gradient
-        run.geometry.kernel_gradient(at.point, before)
-        run.geometry.kernel_gradient(after.point, after.gradient)
+        geometry.kernel_gradient(at.point, before)
+        geometry.kernel_gradient(after.point, after.gradient)
         mapping, noise = (before - after.gradient) / tau, np.abs(before) * (4 * run.eps / tau)
         mapping -= np.clip(mapping, -noise, noise)
         return np.where((np.abs(at.gradient) > noise) & np.isfinite(mapping), mapping, at.gradient)
@@ -186,6 +198,10 @@ def _step(x: Array, gradient: Array, h: Any, threshold: Threshold, low: Any, hig
     if lasso:
         blocked -= lasso * np.sum(np.abs(x + stopped) - np.abs(x))
     return Step(free, float(np.vdot(h * free, free)), max(float(blocked), 0.0))
+
+
+def _joined(steps: list[Step]) -> Array:
+    return np.concatenate([step.free.ravel() for step in steps])
 
 
 def _relative(size: float, scale: float) -> float:

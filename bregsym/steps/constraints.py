@@ -7,10 +7,11 @@ from sympy import Expr, Symbol
 
 from bregsym.errors import InputError
 from bregsym.language.symbolic import to_formula
-from bregsym.language.tree import Node
+from bregsym.language.tree import Node, definite_matrix
+from bregsym.model.spelling import factors
 from bregsym.steps.algebra import at, powers_of, terms
 from bregsym.steps.reading import Reader, Total, Unit
-from bregsym.steps.step import LINE, RAY, ZERO, Interval, Limit, Stage
+from bregsym.steps.step import LINE, RAY, ZERO, Interval, Limit, Requirement, Stage
 from bregsym.steps.symbols import SIDES, R, X
 
 _FORMS = (
@@ -33,6 +34,7 @@ def read_constraints(reader: Reader, stages: Stages) -> None:
                 f"constraints: {condition} leaves an open set, which may hold no minimizer. "
                 "Use <=, >= or ==."
             )
+        condition = _orthonormal(reader, condition) or condition
         unknown, formula, bounds = _isolate(reader, condition)
         if unknown in reader.totals:
             totals.append((condition, reader.totals[unknown], formula, bounds))
@@ -47,11 +49,32 @@ def read_constraints(reader: Reader, stages: Stages) -> None:
         stages[total.unit] = _with_total(reader, condition, stage, total, bounds)
 
 
+def _orthonormal(reader: Reader, condition: Node) -> Node | None:
+    """`U.T @ U == eye(...)` says that U is not wide, and that each singular value is 1."""
+    for gram, other in (condition.args, condition.args[::-1]):
+        first, *rest = factors(gram)
+        name = first.node.name
+        plain = (condition.op, other.op, rest) == ("==", "eye", [first.flipped()])
+        if plain and name in reader.problem.variables and len(first.node.shape) == 2:
+            long, short = ("nrows", "ncols")[:: 1 if first.transposed else -1]
+            room = reader.value(f"{long}({name})") - reader.value(f"{short}({name})")
+            reason = f"{condition} needs {long}({name}) >= {short}({name})."
+            reader.requirements.append(Requirement(room, reason))
+            return reader.problem.parse_conditions(f"svals({name}) == 1")[0]
+    return None
+
+
 def read_domain(reader: Reader, stages: Stages) -> dict[Expr, Expr]:
     """Puts bounds on entries into `stages`. Returns upper bounds on weighted squared norms."""
     radii: dict[Expr, Expr] = {}
     for condition in reader.problem.domain:
         if not reader.varies(condition):
+            continue
+        if matrix := definite_matrix(condition):
+            if not (matrix.name and reader.problem.variables[matrix.name].posdef):
+                raise InputError(f"domain: no step is known that stays within {condition}.")
+            unit = Unit(matrix.name, "spectrum")
+            stages[unit] = replace(stage_of(stages, unit), domain=RAY, definite=True)
             continue
         if radius := _radius(reader, condition):
             radii[radius[0]] = sympy.Min(radius[1], radii.get(radius[0], sympy.oo))

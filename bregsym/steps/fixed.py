@@ -47,7 +47,7 @@ def with_kernel(reader: Reader, found: Regularizer, kernel: Kernel) -> Step:
         replace(g, equation=derive_equation(reader, g, last, joined)) if g.phi != 0 else g
         for g in kernel.groups
     )
-    needs, offsets = kernel.requirements, (kernel.offset, found.offset)
+    needs, offsets = (*kernel.requirements, *reader.requirements), (kernel.offset, found.offset)
     return Step(reader.problem, stages, groups, reader.constants, needs, *offsets, tuple(joints))
 
 

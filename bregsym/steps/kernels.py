@@ -19,7 +19,8 @@ from bregsym.steps.symbols import SIDES, Own, R, X
 
 _FORMS = (
     "A kernel may add up functions of norm(...) on separate groups of blocks, with weights inside, "
-    "squared norms, sums of a formula over one block's entries, and norm(U.T @ U)**2."
+    "squared norms, sums of a formula over one block's entries, and norm(U.T @ U)**2. "
+    "For a posdef X it may have any sum over the eigenvalues, such as -logdet(X)."
 )
 
 
@@ -51,7 +52,7 @@ def read_kernel(
     for name, own in blocks.items():
         if own.formula != 0:
             blocks[name] = replace(own, distance=distance_terms(own.formula, X))
-            stage = stage_of(found.stages, Unit(name, "entries"))
+            stage = stage_of(found.stages, Unit(name, own.level))
             needs += _own_requirements(reader, name, own, stage.bounds & stage.domain)
     for total in connected(curved, squares):
         joined = {name: square for name, square in squares.items() if total.has(square)}
@@ -123,7 +124,8 @@ def _own_term(reader: Reader, term: Expr) -> tuple[str, str, Expr] | None:
     factor, rest = term.as_independent(*unknowns, as_Add=False)
     if rest in reader.totals:
         (name, level, _), body, _ = reader.totals[rest]
-        if level != "entries" and (level != "spectrum" or (body / X**4).has(X)):
+        any_formula = level == "entries" or reader.problem.variables[name].posdef
+        if level not in ("entries", "spectrum") or not (any_formula or not (body / X**4).has(X)):
             raise InputError(f"kernel: no exact step is known for its sum over {name}. {_FORMS}")
         return name, level, factor * body
     unit = reader.units.get(unknowns[0])
@@ -140,7 +142,7 @@ def _own_requirements(
 ) -> list[Requirement]:
     """What makes a sum over one block convex. It must also be defined and have no kink."""
     reason = f"the kernel is not convex in {name}."
-    if own.level == "spectrum":
+    if own.level == "spectrum" and not reader.problem.variables[name].posdef:
         return [Requirement(own.formula.subs(X, 1), reason)]
     formula = own.formula + own.quadratic * X**2 / 2
     if sampling.is_undefined(formula, within):

@@ -4,13 +4,15 @@ A *unit* is one entry, row norm, column norm or singular value of a block, or it
 a formula in one unit, summed. Any spelling that comes to these is understood.
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import sympy
 from sympy import Expr, Symbol
 
 from bregsym.errors import InputError
-from bregsym.language.operations import BY_COLUMN, BY_ROW, ENTRYWISE
+from bregsym.language.fold import ARITHMETIC, fold
+from bregsym.language.operations import BY_COLUMN, BY_ROW, ENTRYWISE, UnknownOperationError
 from bregsym.language.problem import Problem
 from bregsym.language.symbolic import symbol, to_formula, to_sympy
 from bregsym.language.tree import Node
@@ -18,6 +20,7 @@ from bregsym.model.signs import Signs
 from bregsym.model.spelling import blocks_in, factors, respell, transpose
 from bregsym.model.terms import read_terms
 from bregsym.steps.algebra import in_order, terms
+from bregsym.steps.step import Requirement
 from bregsym.steps.symbols import Own, R, X
 
 _NORMS = {None: "whole", 0: "columns", 1: "rows"}
@@ -47,6 +50,7 @@ class Reader:
         self.constants = {} if constants is None else constants
         self.units: dict[Symbol, Unit] = {}
         self.totals: dict[Symbol, Total] = {}
+        self.requirements: list[Requirement] = []
         self.joined: dict[Unit, tuple[str, ...]] = {}
         self._signs = Signs(problem, (*problem.assume, *problem.domain) * problem.anchored)
 
@@ -132,6 +136,9 @@ class Reader:
         if node.op in ENTRYWISE:
             return None
         first = node.args[0]
+        if node.op in ("trace", "logdet") and (entry := self._eigenvalue(first)) is not None:
+            entry = sympy.expand_log(sympy.log(entry)) if node.op == "logdet" else entry
+            return self._sum(entry, Node("diagonal", (first,), shape=first.shape[:1]))
         match node.op:
             case "norm":
                 return sympy.sqrt(sympy.Add(*(self._square(arg) for arg in node.args)))
@@ -186,7 +193,33 @@ class Reader:
             return self._sum(self.unit(first.node.name, "spectrum") ** 4, node)
         if not self.varies(node):
             return self.read(Node("norm", (node,))) ** 2
+        if node.op != "name" and (entry := self._eigenvalue(node)) is not None:
+            return self._sum(entry**2, Node("diagonal", (node,), shape=node.shape[:1]))
         return self._sum(self.read(node) ** 2, node)
+
+    def _eigenvalue(self, matrix: Node) -> Expr | None:
+        """One eigenvalue of a rational function of a posdef block, in that of the block."""
+        blocks = set(blocks_in(self.problem, matrix))
+        if len(blocks) != 1 or not self.problem.variables[name := blocks.pop()].posdef:
+            return None
+
+        def leaf(node: Node) -> Expr | None:
+            arrays = [bool(arg.shape) for arg in node.args]
+            if not (node.shape or self.varies(node)):
+                return self.read(node)
+            if node.name == name or node.op == "eye":
+                return self.unit(name, "spectrum") if node.name else sympy.S.One
+            if node.op in ("+", "-", "@") and all(arrays):
+                return None
+            if (node.op == "*" and not all(arrays)) or (node.op == "/" and not arrays[1]):
+                return None
+            if node.op in ("neg", "inv"):
+                return None
+            raise UnknownOperationError(node.op)
+
+        with suppress(UnknownOperationError):
+            return fold(matrix, {**ARITHMETIC, "@": sympy.Mul, "inv": lambda x: 1 / x}, leaf)
+        return None
 
     def _spectrum(self, matrix: Node, node: Node) -> Expr:
         entry = self.read(matrix)

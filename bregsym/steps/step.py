@@ -135,7 +135,8 @@ class Stage:
 
     `bounds` are closed and `domain` is open. A `folded` stage works on absolute values. An `even`
     one has an even penalty within uneven bounds around 0. `side` is the sign of the entries that
-    `count` keeps, or 0 for the largest of either sign.
+    `count` keeps, or 0 for the largest of either sign. A `definite` stage is on the eigenvalues of
+    a posdef block.
     """
 
     level: str
@@ -149,6 +150,7 @@ class Stage:
     folded: bool = False
     even: bool = False
     side: int = 0
+    definite: bool = False
     cone: Cone | None = None
     curve: Curve | None = None
 

@@ -30,7 +30,8 @@ def emit_block(writer: Writer, name: str, group: Group, prox: str, functions: li
     arguments = [prox]
     arguments += [f"weight={writer.value(own.weight)}"] * (own.weight != 1)
     arguments += [f"quadratic={writer.value(own.quadratic)}"] * (own.quadratic != 0)
-    domain = first.domain if first.level == "entries" else LINE
+    curved = first.definite and own.formula != 0
+    domain = first.domain if first.level == "entries" or curved else LINE
     if first.folded:
         domain = Interval(-domain.upper, domain.upper)
     if extra := emit_extra(writer, own, domain, functions):
@@ -143,7 +144,8 @@ def emit_extra(
     box = box_arguments(writer, LINE, domain)
     if own.formula == 0:
         return listing("Domain(", box, ")") if box else None
-    if own.level == "spectrum":
+    spectral = own.level == "spectrum"
+    if spectral and domain == LINE:
         return f"Gram({writer.value(own.formula.subs(X, 1))})"
     weights, local = writer.weights(own.formula), writer.names.local
     called = [writer.unused(f"entry_{hint}") for hint in ("kernel", "derivative", "distance")]
@@ -158,9 +160,13 @@ def emit_extra(
     whole = {w: Own(f"all_{writer.name(w)}") for w in weights if writer.has_arrays(w)}
     loop = [f"{new}, {old} = point[{i}], anchor[{i}]", f"{change} = {new} - {old}"]
     loop += [f"{writer.name(w)} = {writer.name(array)}[{i}]" for w, array in whole.items()]
-    loop += _distance(writer, own.formula, X, own.distance, f"{total} += ")
+    pair, overlaps = local("pair"), [local("overlap")] * spectral
+    loop += _distance(
+        writer, own.formula, X, own.distance, f"{pair} = " if spectral else f"{total} += "
+    )
+    loop += [f"{total} += {overlap}[{i}] * {pair}" for overlap in overlaps]
     body = [f"{total} = 0.0", f"for {i} in range(point.size):", *indent(loop), f"return {total}"]
-    arguments = ["point", "anchor", *(writer.name(whole.get(w, w)) for w in weights)]
+    arguments = ["point", "anchor", *overlaps, *(writer.name(whole.get(w, w)) for w in weights)]
     functions.append(define(called[2], arguments, "Its Bregman distance.", body))
     parts = [as_tuple(called)] + [writer.values(weights)] * bool(weights)
-    return listing("Separable(", parts + box, ")", 16)
+    return listing("SpectralKernel(" if spectral else "Separable(", parts + box, ")", 16)

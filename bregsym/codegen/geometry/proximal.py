@@ -8,7 +8,7 @@ from sympy import Expr
 from bregsym.codegen.geometry.curves import Curves
 from bregsym.codegen.geometry.writer import Writer, as_tuple, listing
 from bregsym.steps.blocks import is_pushed
-from bregsym.steps.step import ZERO, Cone, Interval, Joint, Stage
+from bregsym.steps.step import RAY, ZERO, Cone, Interval, Joint, Stage
 
 _VIEWS = {"rows": ("Norms", "axis=1"), "columns": ("Norms", "axis=0"), "whole": ("Norms",)}
 _KEYS = {0: [], 1: ["key=np.positive"], -1: ["key=np.negative"]}
@@ -43,14 +43,17 @@ def _stage(writer: Writer, curves: Curves, stage: Stage) -> str:
         cone = stage.cone if is_threshold(writer, stage) else None
         linear = cone and cone.above != sympy.oo and cone.below in (-sympy.oo, cone.above)
         ends = _keywords(writer, least=(bounds.lower, -sympy.oo), most=(bounds.upper, sympy.oo))
-        text = _call("Simplex" if linear else "Budget", text, *ends, *_axis(axis))
+        bare = stage.penalty == 0 and stage.bounds & stage.domain == RAY == stage.domain
+        bare = bare and stage.curve and not writer.has_arrays(stage.kernel)
+        kind = "Simplex" if linear else "OpenSimplex" if bare else "Budget"
+        text = _call(kind, text, *ends, *_axis(axis))
     if stage.count:
         limit = writer.value(stage.count.bounds.upper)
         text = _call("Largest", text, limit, *_axis(stage.count.axis), *_KEYS[stage.side])
     if stage.level in _VIEWS:
         return _call(_VIEWS[stage.level][0], text, *_VIEWS[stage.level][1:])
     if stage.level == "spectrum":
-        return _call("Spectrum", text)
+        return _call("Eigenvalues", text, "dtype") if stage.definite else _call("Spectrum", text)
     if stage.folded:
         text = _call("Magnitudes", text)
     return _call("GroupNorms", text, *joint_arguments(writer, stage.norms)) if stage.norms else text

@@ -86,6 +86,8 @@ def _stage(stage: Stage, last: bool) -> Iterator[tuple[Any, ...]]:
     if stage.level != "entries" or stage.folded:
         noun = "absolute values" if stage.folded else NOUNS[stage.level]
         kept = {"entries": "signs", "spectrum": "singular vectors"}.get(stage.level, "directions")
+        if stage.definite:
+            noun, kept = "eigenvalues", "eigenvectors of the symmetric part"
         yield "Keep the ", kept, " of ", V, f", and map its {noun}:"
     if stage.count:
         which = {0: " largest in size ", 1: " greatest ", -1: " least "}[stage.side]

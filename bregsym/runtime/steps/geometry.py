@@ -215,6 +215,11 @@ class Steps:
     def quadratic_weights(self) -> tuple[float, ...] | None:
         return self.ridges
 
+    def euclidean(self) -> "Steps | None":
+        """The steps for the same R with the kernel |x|^2 / 2."""
+        shapes = {Block(b.prox, quadratic=1.0): b.shape for b in self.blocks}
+        return Steps(shapes, [Uncoupled(list(shapes))], offsets=(0.0, self.penalty_offset))
+
 
 class BlockMaps:
     """The minimizer of R(x) + |x - v|^2 / (2 t) is the solution for v / t at m = 1 / t."""

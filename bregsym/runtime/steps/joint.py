@@ -145,3 +145,6 @@ class JointSteps(Steps):
         for norm in self.norms:
             advance = partial(norm.solve, advance, out)
         return advance()
+
+    def euclidean(self) -> None:
+        """The blocks' proximal maps alone leave out the terms in the joint norms."""

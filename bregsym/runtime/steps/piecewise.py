@@ -159,10 +159,10 @@ class Piecewise(ProximalMap):
             single.fill(m[min(i, len(m) - 1)], x[i : i + 1])
         return convex
 
-    def derivative(self, x: float) -> float:
-        """p'(x), if all entries share p."""
+    def derivative(self, x: float, kernel_weight: float = 0.0) -> float:
+        """p'(x) with that multiple of the kernel's, if all entries share them."""
         f = with_row(self.addresses, self.weights, 0)
-        return piece_derivative(f, piece_at(f, x), x, 0.0)
+        return piece_derivative(f, piece_at(f, x), x, kernel_weight)
 
     def solution(self, m: Any) -> Array:
         x = self.answer

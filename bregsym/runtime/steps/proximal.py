@@ -28,7 +28,7 @@ def within(x: Array, lower: Any, upper: Any, slack: float) -> bool:
 
 
 def require(condition: Any, reason: str) -> None:
-    if not np.all(condition):
+    if condition is not True and not np.all(condition):
         raise ArithmeticError(reason)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bregsym.runtime.base import Array, jit
-from bregsym.runtime.steps.proximal import FAR, ProximalMap, require
+from bregsym.runtime.steps.proximal import FAR, ProximalMap, Threshold, require
 
 
 class Sums(ProximalMap):
@@ -83,6 +83,11 @@ class Simplex(Sums):
     def write(self, m: Any, out: Array) -> None:
         floor = 0.0 if self.inner.below == -np.inf else -np.inf
         require(self.most >= floor, "no nonnegative entries have a negative sum.")
+        if self.axis is None and self.v.size and isinstance(m, float):
+            x, bounds = np.empty(self.v.size), (float(self.least), float(self.most), floor)
+            fill_level(self.v.ravel() - self.inner.above, m + self.inner.ridge, *bounds, x)
+            out[...] = x.reshape(out.shape)
+            return
         v, m = self.lines(self.v), self.lines(np.broadcast_to(m + self.inner.ridge, self.v.shape))
         least, most = (np.full(len(v), bound, np.float64) for bound in (self.least, self.most))
         require(v.size or ((least <= 0) & (most >= 0)), "no entries are left to make up the sum.")
@@ -115,6 +120,47 @@ class Budget(Sums):
             require(~open_ | (np.abs(theta) < FAR), "no point within the bounds has that sum.")
             ends.take(theta, self.at(np.where(open_, theta, 0.0), m), open_)
         out[...] = ends.blend()
+
+
+class OpenSimplex(Budget):
+    """Sums of positive entries that have a kernel and no penalty."""
+
+    def __init__(self, inner: Any, **bounds: Any) -> None:
+        super().__init__(inner, **bounds)
+        self.closed = Simplex(Threshold(-np.inf), **bounds)
+        # Entries stop short of 0, and of the subnormal numbers, whose arithmetic is slow.
+        self.floor = 1e-24 * min(np.min(self.most), 1.0)
+        self.single = self.axis is None and self.least == self.most and self.most > 0
+
+    def write(self, m: Any, out: Array) -> None:
+        if not self.kernel_weight:
+            self.closed.v = self.v
+            self.closed.write(m, out)
+            np.maximum(out, self.floor, out=out)
+        elif np.ndim(m) or not (self.single and self.by_largest(m, out)):
+            super().write(m, out)
+
+    def by_largest(self, m: float, out: Array) -> bool:
+        """The largest entry gives theta, and the sum is close to a power of it.
+
+        So the secant method on their logarithms is quick. Returns whether it has converged.
+        """
+        self.inner.kernel_weight = self.kernel_weight
+        below_top, goal, tried = self.v - self.v.max(), float(self.most), []
+        share = -math.log(self.v.size)
+        for _ in range(20):
+            top = goal * math.exp(share)
+            self.inner.load(below_top + (self.inner.derivative(top, self.kernel_weight) + m * top))
+            x = self.inner.solution(m)
+            if not math.isfinite(miss := float(np.log(x.sum() / goal))):
+                break
+            if abs(miss) < 1e-14:
+                out[...] = x * (goal / x.sum())
+                return True
+            rate = (miss - tried[-1][1]) / (share - tried[-1][0] or math.nan) if tried else 1.0
+            tried.append((share, miss))
+            share = min(max(share - miss / rate, tried[0][0]), 0.0) if rate > 0 else math.nan
+        return False
 
 
 class Ends:

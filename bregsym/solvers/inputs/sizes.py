@@ -22,6 +22,7 @@ class Layout:
         self.shapes = {n: tuple(sizes[d] for d in problem.shapes[n]) for n in problem.variables}
         self.parts: dict[str, slice] = {}
         self.size = 0
+        self.symmetric = [name for name, kind in problem.variables.items() if kind.symmetric]
         for name, shape in self.shapes.items():
             self.parts[name] = slice(self.size, self.size + math.prod(shape))
             self.size += math.prod(shape)
@@ -29,6 +30,20 @@ class Layout:
     def blocks(self, point: Array) -> dict[str, Array]:
         """Views of the blocks of `point`."""
         return {name: point[self.parts[name]].reshape(shape) for name, shape in self.shapes.items()}
+
+    def mirror(self, point: Array) -> Array:
+        """Makes each symmetric block so, from its upper triangle, in place."""
+        for name in self.symmetric:
+            block = self.blocks(point)[name]
+            block[...] = np.triu(block) + np.triu(block, 1).T
+        return point
+
+    def congruence(self, point: Array, vector: Array) -> None:
+        """Replaces each symmetric block V of `vector` by X V X, where X is that of `point`."""
+        for name in self.symmetric:
+            x, v = self.blocks(point)[name], self.blocks(vector)[name]
+            v[...] = x @ v @ x
+        self.mirror(vector)
 
     def point(self, blocks: Mapping[str, Array]) -> Array:
         return np.concatenate([blocks[name].ravel() for name in self.shapes])

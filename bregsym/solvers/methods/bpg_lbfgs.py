@@ -9,6 +9,7 @@ from bregsym.solvers.backtracking import backtrack, first_constant
 from bregsym.solvers.curvature import diagonal_curvature
 from bregsym.solvers.inputs.sizes import whole
 from bregsym.solvers.methods.method import Method
+from bregsym.solvers.quasi_newton.boundaries import Projected, boundary_path
 from bregsym.solvers.quasi_newton.directions import (
     Derivative,
     Mapped,
@@ -50,8 +51,10 @@ class BpgLbfgs(Method):
         size = run.layout.size
         pairs = (4 if size > LONG else 12) if memory is None else whole("memory", memory, least=1)
         self.secants = Secants(size, min(pairs, _LONGEST_MEMORY), run.dtype)
+        kind: type[Smooth]
         kind = Mirrored if run.problem.domain else Mapped if run.weights is None else Smooth
-        self.path = (Rooted if is_positive(run.problem) else kind)(run, self.secants.dtype)
+        kind = boundary_path(run) or (Rooted if is_positive(run.problem) else kind)
+        self.path = kind(run, self.secants.dtype)
         self.derivative, self.trial = Derivative(run.vector()), Derivative(run.vector())
         self.constant = math.inf
         self.refresh_at, self.release_at = 0, _PAUSE
@@ -62,10 +65,13 @@ class BpgLbfgs(Method):
             self._begin()
         if isinstance(self.path, Rooted) and run.iteration >= self.path.scale_at:
             self._rescale(self.path)
+        if isinstance(self.path, Projected) and not secants.gain:
+            secants.gain = self.path.restart(run.here, self.derivative)
         trials = self._search()
         if not trials:
             self._fall_back()
-        if run.problem.domain and run.iteration >= self.release_at:
+        held = run.problem.domain and not isinstance(self.path, Projected)
+        if held and run.iteration >= self.release_at:
             self._release()
         new = self.path.coordinates(run.next.point), self.trial.vector
         old = self.path.coordinates(run.here.point), self.derivative.vector

@@ -84,6 +84,7 @@ class Mapped(Smooth):
 
     def __init__(self, run: Run, dtype: DTypeLike) -> None:
         super().__init__(run, dtype)
+        self.geometry = run.geometry
         self.plain, self.work, self.linear = run.vector(), run.vector(), run.vector()
         self.free = np.ones(run.layout.size, dtype)
         nodes = run.problem.regularizer.walk() if run.problem.regularizer else ()
@@ -91,7 +92,7 @@ class Mapped(Smooth):
         self.kinked = [part for name, part in run.layout.parts.items() if name in kinked]
 
     def measure(self, at: Iterate, constant: float, derivative: Derivative) -> None:
-        geometry, tau, v = self.run.geometry, MARGIN / constant, derivative.vector
+        geometry, tau, v = self.geometry, MARGIN / constant, derivative.vector
         penalty, distance = geometry.descend(at.point, at.gradient, tau, self.plain)
         geometry.kernel_gradient(at.point, self.work)
         geometry.kernel_gradient(self.plain, self.linear)
@@ -119,7 +120,7 @@ class Mapped(Smooth):
         for part in self.kinked:
             arrays = run.here.point, run.here.gradient, self.work, self.linear
             _stop_at_zero(*(array[part] for array in arrays))
-        step = run.geometry.descend(self.work, self.linear, MARGIN / constant, run.next.point)
+        step = self.geometry.descend(self.work, self.linear, MARGIN / constant, run.next.point)
         run.next.penalty = step[0]
 
 

@@ -36,6 +36,7 @@ def set_start(run: Run, given: Mapping[str, Array]) -> list[str]:
     free = [name for name in blocks if name not in given]
     vanishes = bool(free) and _draw(run, blocks, free)
     _enter_domain(run, blocks, free)
+    run.layout.mirror(here.point)  # A given block may be off by rounding.
     if moved := [name for name in _make_feasible(run) if name in given]:
         notes.append(f"The start of {', '.join(moved)} was moved to meet the constraints.")
     run.evaluate(here)
@@ -73,6 +74,8 @@ def _draw(run: Run, blocks: dict[str, Array], free: list[str]) -> bool:
     if not (_may_have_symmetry(problem) or _is_even(run)):
         for name in free:
             blocks[name][...] = -1 if np.all(run.bounds[name][1] <= 0) else 1
+    for name in set(free).intersection(run.layout.symmetric):
+        blocks[name][...], diagonal[name] = np.eye(len(blocks[name])), True
     for name, block in blocks.items():
         known[name] = replace(magnitude(block), diagonal=diagonal.get(name, False))
     vanishes = _rescale(run, blocks, known, free)

@@ -113,6 +113,11 @@ class _Balance:
     def _unary(self, node: Node, first: Magnitude) -> Magnitude:
         shape = node.args[0].shape
         count = self._count(shape[:1] if node.op == "trace" else shape) / self._count(node.shape)
+        if node.op == "diag":
+            return replace(first, log=first.log + math.log(count) / 2, diagonal=True)
+        if node.op == "inv":  # As if the matrix were diagonal.
+            inverse, order = _power(first, -1), self._count(shape[:1])
+            return replace(inverse, log=inverse.log - math.log(order), diagonal=first.diagonal)
         if node.op in _SUMS:
             return _sum(first, count)
         if node.op in _NORMS:
