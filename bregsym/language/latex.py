@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from bregsym.language.operations import COMPARISONS, operation
-from bregsym.language.tree import PRECEDENCE, Node
+from bregsym.language.tree import PRECEDENCE, Node, definite_matrix
 
 _GREEK = re.compile(
     "alpha|beta|[gG]amma|[dD]elta|epsilon|zeta|eta|[tT]heta|iota|kappa|[lL]ambda|mu|nu|[xX]i|[pP]i"
@@ -71,6 +71,8 @@ def latex(node: Node) -> str:
             return f"{{{_operand(node.args[0], args[0], _ATOM)}}}^{{{entrywise}{args[1]}}}"
         case "+" | "-" | "*" | "@":
             return _infix(node, *args)
+        case ">" if matrix := definite_matrix(node):
+            return f"{latex(matrix)} \\succ 0"
         case op if op in COMPARISONS:
             return f"{args[0]} {_SIGNS.get(op, op)} {args[1]}"
     return _call(node, args)

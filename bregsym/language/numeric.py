@@ -414,11 +414,13 @@ def _singular_values(matrix: Any) -> Any:
 
 
 def _cholesky(matrix: Any) -> Any:
-    """The lower factor. It is NaN unless the matrix is positive definite, and symmetric."""
+    """The lower factor. It is NaN unless the matrix is symmetric, and definite beyond rounding."""
     matrix = dense(matrix)
     with suppress(np.linalg.LinAlgError):
         if abs(matrix - matrix.T).max() <= _ASYMMETRY * abs(matrix).max():
-            return np.linalg.cholesky(matrix)
+            lower, rounding = np.linalg.cholesky(matrix), 32 * len(matrix) * np.finfo(float).eps
+            if np.all(lower.diagonal() ** 2 > rounding * matrix.diagonal()):
+                return lower
     return np.full(matrix.shape, np.nan)
 
 

@@ -23,7 +23,7 @@ This is nonnegative for $W \succeq 0$. We write $\mathcal{T}(M)$ if $W = I$."""
 _LEMMAS = {
     "map": r"""Let $M = C + \sum_k B_k N_k B_k^\top$ be positive definite, with constants
 $C \succeq 0$ and $B_k$, and with $N_k \succ 0$. Then
-$\mathcal{Q}(M) \le \sum_k \mathcal{Q}(N_k)$.
+$\mathcal{Q}(M) \le \sum_k \mathcal{Q}(N_k)$. A vector stands for its diagonal matrix.
 
 \emph{Proof.} Let $N$ be block diagonal with the blocks $N_k$, let $B = [B_1, B_2, \dots]$, and put
 $K = M^{-1/2} B N^{1/2}$ and $E = N^{-1/2} \dot N N^{-1/2}$. Then
@@ -60,16 +60,17 @@ def explain(claim: Claim, proof: Proof) -> str:
         ]
         return " + ".join(parts).replace("+ -", "- ") or "0"
 
-    lines = [
-        rf"{f} &= {shown(excess.smooth)}",
-        rf"h'' &= {shown(excess.kernel)}",
-        rf"{f} - L h'' &= {shown(stages[0][1], -1)}",
-    ]
-    for bound, left in stages[1:]:
+    derivatives = [rf"{f} &= {shown(excess.smooth)}", rf"h'' &= {shown(excess.kernel)}"]
+    bounds, lines = [], [rf"{f} - L h'' &= {shown(stages[0][1], -1)}"]
+    for count, (bound, left) in enumerate(stages[1:], 1):
         assert bound
         lemmas = [bound.lemma] if bound.lemma != "map" else _map_lemmas(bound.term.argument)
-        numbers = [str(used.setdefault(lemma, len(used) + 1)) for lemma in lemmas]
-        lines.append(rf"&\le {shown(left, -1)} && \text{{by Lemma {' and '.join(numbers)}}}")
+        numbers = " and ".join(str(used.setdefault(lemma, len(used) + 1)) for lemma in lemmas)
+        others = " + ".join(_multiple(claim, excess.constant(k), t) for k, t in bound.others)
+        relation = r"\le" if bound.sign > 0 else r"\ge"
+        inequality = f"{_multiple(claim, 1, bound.term)} &{relation} {others}"
+        bounds.append(rf"{inequality} && \text{{by Lemma {numbers}}} \tag{{{count}}}")
+        lines.append(rf"&\le {shown(left, -1)} && \text{{by ({count})}}")
     if shown(stages[-1][1]) != "0":
         lines.append(r"&\le 0 && \text{term by term}")
     parts = [
@@ -79,7 +80,9 @@ def explain(claim: Claim, proof: Proof) -> str:
         _LOGS * (False in barriers),
         _INVERSE * any(isinstance(term, Inverse) for term in terms),
         *(rf"\textbf{{Lemma {number}.}} {_LEMMAS[name]}" for name, number in used.items()),
-        "\\begin{align*}\n" + " \\\\\n".join(lines) + "\n\\end{align*}",
+        _display("The second derivatives are", derivatives),
+        _display("The lemmas give", bounds),
+        _display("Hence", lines),
         *_signs(claim, excess, stages[-1][1], rest),
     ]
     if rest:
@@ -91,6 +94,11 @@ def explain(claim: Claim, proof: Proof) -> str:
             rules.explain(inner, proof["rest"]),
         ]
     return "\n\n".join(filter(None, parts))
+
+
+def _display(lead: str, lines: list[str]) -> str:
+    body = " \\\\\n".join(lines)
+    return f"{lead}\n\\begin{{align*}}\n{body}\n\\end{{align*}}" if lines else ""
 
 
 def _map_lemmas(argument: Node) -> list[str]:

@@ -36,14 +36,17 @@ class Eigenvalues(Wrapper):
     def write(self, m: Any, out: Array) -> None:
         """An eigenvalue within rounding of 0 is raised, so that the matrix stays definite."""
         values = self.shrunk(m)
-        least = 8 * self.eps * math.sqrt(len(values)) * values.max()
+        least = self.rounding(values)
         out[...] = with_eigenvalues(self.vectors, np.maximum(values, least))
+
+    def rounding(self, values: Array) -> float:
+        return max(8 * self.eps * math.sqrt(len(values)), 2e-14 * len(values)) * values.max()
 
     def value(self, x: Array, slack: float) -> float:
         values = eigenpairs(x)[0]
         if values[0] <= 0 or abs(x - x.T).max() > slack * values[-1]:
             return math.inf
-        rounding = 16 * self.eps * len(values) ** 1.5 * values[-1] / values[0]
+        rounding = 2 * len(values) * self.rounding(values) / values[0]
         return self.inner.value(values, max(slack, min(rounding, math.sqrt(slack))))
 
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from bregsym.errors import InputError
-from bregsym.language.numeric import holds
+from bregsym.language.fold import requirement
+from bregsym.language.numeric import evaluate, holds
 from bregsym.language.problem import Problem
 from bregsym.model.curvature import Composition
 from bregsym.solvers import vectors
@@ -40,10 +41,22 @@ def set_start(run: Run, given: Mapping[str, Array]) -> list[str]:
     if moved := [name for name in _make_feasible(run) if name in given]:
         notes.append(f"The start of {', '.join(moved)} was moved to meet the constraints.")
     run.evaluate(here)
+    if run.constant is None or not math.isfinite(here.value):
+        _check_definite(run, blocks)
     run.scale = measure_scale(run, here)
     if vanishes and not given:
         move_to_zero(run)
     return notes
+
+
+def _check_definite(run: Run, blocks: Mapping[str, Array]) -> None:
+    nodes = run.problem.smooth.walk() if run.problem.smooth else ()
+    for need in filter(None, map(requirement, nodes)):
+        if need.operand.op == "posdef" and not evaluate(need.operand, {**run.data, **blocks}):
+            raise InputError(
+                f"{need.operand.args[0]} is not positive definite at the start, so the objective "
+                "is not defined there. Check the rank and the symmetry of the data."
+            )
 
 
 def move_to_zero(run: Run, within: float = math.inf) -> bool:
