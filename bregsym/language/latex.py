@@ -64,6 +64,8 @@ def latex(node: Node) -> str:
             return f"-{_operand(node.args[0], args[0], PRECEDENCE['*'])}"
         case "T":
             return f"{{{_operand(node.args[0], args[0], _ATOM)}}}^\\top"
+        case "inv":
+            return f"{{{_operand(node.args[0], args[0], _ATOM)}}}^{{-1}}"
         case "/":
             return f"\\frac{{{args[0]}}}{{{args[1]}}}"
         case "**":
@@ -79,7 +81,7 @@ def latex(node: Node) -> str:
 
 
 def _operand(node: Node, text: str, level: int) -> str:
-    own = PRECEDENCE["**"] if node.op in ("T", "/") else PRECEDENCE.get(node.op, _ATOM)
+    own = PRECEDENCE["**"] if node.op in ("T", "/", "inv") else PRECEDENCE.get(node.op, _ATOM)
     bracket = own < level or (node.op == "neg" and level > PRECEDENCE["+"])
     return f"\\left({text}\\right)" if bracket else text
 

@@ -270,7 +270,7 @@ _OF_ARRAYS = (
         smooth=True,
         latex=r"\log\det\left(#\right)",
     ),
-    Operation("inv", "nn->nn", _DEFINITE, smooth=True, latex=r"{\left(#\right)}^{-1}"),
+    Operation("inv", "nn->nn", _DEFINITE, smooth=True),
     Operation("rowsums", "mn->m", EVERYWHERE, **_SUM),
     Operation("colsums", "mn->n", EVERYWHERE, **_SUM),
     Operation("min", "*->", EVERYWHERE, **_SMALLEST),

@@ -49,6 +49,8 @@ class Composition:
                 return self._product(node, *parts)
             case "**":
                 return self._power(node.args[0], node.args[1], parts[0])
+            case "trace" | "sum" if self._pairs_an_inverse(node):
+                return Curvature(True)
             case "norm" if len(parts) == 1 and self._is_gram(node.args[0]):
                 return Curvature(True)
         needed = requirement(node)
@@ -84,6 +86,14 @@ class Composition:
 
     def _is_constant(self, node: Node) -> bool:
         return not blocks_in(self.problem, node)
+
+    def _pairs_an_inverse(self, node: Node) -> bool:
+        """`trace(S @ inv(M))` or `sum(S * inv(M))`, for an affine M and a psd datum S or none."""
+        inner, product = node.args[0], "@" if node.op == "trace" else "*"
+        parts = inner.args if inner.op == product else [inner] * (node.op == "trace")
+        psd = [name for name, kind in self.problem.data.items() if kind.psd and not kind.incomplete]
+        others = [part for part in parts if part.op != "eye" and part.name not in psd]
+        return [part.op for part in others] == ["inv"] and all(self.curvature(others[0].args[0]))
 
     def _is_gram(self, node: Node) -> bool:
         """`V.T @ V` or `V @ V.T` for an affine V: its norm is a squared Schatten norm of V."""

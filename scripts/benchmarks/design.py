@@ -21,7 +21,7 @@ def d_optimal(bench: Bench) -> Iterator[Figure]:
         H = np.random.default_rng(0).normal(size=(rows, columns))
         title = f"D-optimal design, {rows} x {columns:,}"
         problem = bregsym.Problem.load("d-optimal")
-        work = Work(title, problem, {"H": H}, 1, partial(_objective, H))
+        work = Work(title, problem, {"H": H}, None, partial(_objective, H))
         long = 40 * rows + columns
         settings = {
             "away steps, sparse start": partial(_run, partial(_away, H, True), long),

@@ -36,7 +36,7 @@ class Work:
     title: str
     problem: bregsym.Problem
     data: Mapping[str, Any]
-    rank: int
+    rank: int | None
     objective: Callable[[Blocks], float]
     residual: Any = None
 

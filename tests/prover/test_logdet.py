@@ -169,6 +169,15 @@ def test_a_constant_that_is_too_small_has_a_witness(smooth, kernel, L):
     check_proof(finding.claim, finding.proof)
 
 
+def test_the_trace_of_an_inverse_is_convex():
+    check_trait(
+        problem_of("trace(X)", f"{CONE} + trace(S @ inv(X))"), Trait("strictly_convex", True)
+    )
+    for kernel in ("trace(G @ inv(X))", "trace(inv(X * X))", "trace(inv(X) @ X)", "-trace(inv(X))"):
+        with pytest.raises(InvalidProofError):
+            check_trait(problem_of("trace(X)", kernel), Trait("convex", True))
+
+
 def test_the_barrier_of_the_cone_is_legendre():
     check_trait(problem_of("trace(X)", f"{CONE} + norm(X)**2"), Trait("legendre", True))
     for kernel in ("norm(X)**2", "-logdet(X + S)", "-0 * logdet(X)"):
