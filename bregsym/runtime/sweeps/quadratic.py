@@ -42,7 +42,7 @@ class Quadratic:
             return None
         parts = [term.value(x.reshape(self.shape)) for term in self.terms]
         value, cancelled = map(sum, zip(*parts, strict=True))
-        return None if value < np.finfo(x.dtype).eps ** 0.5 * cancelled else value
+        return None if value < np.finfo(x.dtype).eps ** (1 / 3) * cancelled else value
 
     def lipschitz(self) -> float:
         """An upper bound on the Hessian's largest eigenvalue."""

@@ -7,6 +7,7 @@ from bregsym.solvers.blocks.mixing import can_mix, mix
 from bregsym.solvers.methods.anchored.plain import AnchoredBpg
 from bregsym.solvers.run import Run
 
+_FIRST, _GROWTH = 0.3, 1.05  # Of the inertia.
 _GENTLE = 3  # Iterations with fewer sweeps. Fitting a random block well leads to poorer minima.
 _WORTHWHILE = 1e-4  # Mixing that wins a smaller share of R is tried half as often.
 
@@ -30,7 +31,7 @@ class AnchoredInertial(AnchoredBpg):
         blocks = run.layout.blocks(run.here.point)
         self.mixed = [pair for pair in self.pairs if can_mix(pair, self.thresholds, blocks)]
         self.before = run.here.point.copy()
-        self.inertia, self.ceiling, self.weight = 0.3, 1.0, 0.0
+        self.inertia, self.ceiling, self.weight = _FIRST, 1.0, 0.0
         self.mix_at, self.pause = 0, 1
         self.margin = MARGIN if run.problem.domain else 0.0
         # A block goes on at once after its step if that keeps it feasible. The last stage waits,
@@ -50,7 +51,7 @@ class AnchoredInertial(AnchoredBpg):
             return
         self._prepare(self.inertia)
         if self.descends_from_guess():
-            self.inertia = min(1.05 * self.inertia, self.ceiling)
+            self.inertia = min(_GROWTH * self.inertia, self.ceiling)
             self.ceiling = min(1.01 * self.ceiling, 1.0)
         else:
             self.inertia, self.ceiling = max(self.inertia / 1.5, 0.1), max(self.inertia, 0.1)
