@@ -77,6 +77,8 @@ class Update(Protocol):
     STAGES: tuple[tuple[str, ...], ...]
     effort: float
     """A method may set this from 0 to 1, to have a derived update repeat its cheap sweeps."""
+    bold: bool
+    """A method that will undo a rise of F may set this, to allow steps beyond the proved ones."""
 
     def move(self, stage: int, point: Array, tau: float) -> float | None:
         """Moves the blocks of a stage within `point`. Returns f there, if that costs nothing."""

@@ -97,7 +97,12 @@ def define_sweep(
         sums=_indented(sums, 12),
     )
     step = (_CLOSED_STEP if closed else _PROXIMAL_STEP).format_map(fields)
-    fields["step"] = _indented(step.splitlines(), 8)
+    bolder = [
+        f"{statistics[0]} /= {slack} if {fields['rows']}.bold else 1"
+        for slack in [loss.bound.slack()]
+        if slack > 1
+    ]
+    fields["step"] = _indented([*bolder, *step.splitlines()], 8)
     settings = ["lower", "upper"] if closed else ["prox"]
     arguments = [fields[key] for key in ("rows", "first", "last", "with_value")]
     arguments += [*operands, *(fields[key] for key in settings)]

@@ -54,7 +54,7 @@ class _Emitter:
             offset = loss.offset and writer.matrix(Factor(loss.offset), loss.bound.fit.mask)
             terms.append(f"{name}.frozen({writer.linear_map(loss.map)}, {offset})")
         step = writer.make(f"step_{block.name}", *self._step(block, losses))
-        arguments = [self.names[block.name], local("terms"), "self.effort", *self._curved(block)]
+        arguments = [self.names[block.name], local("terms"), "self", *self._curved(block)]
         if self._is_whole(block) and block.rest and block.rest != ZERO:
             arguments.append(f"constant={writer.scalar(block.rest)}")
         return [

@@ -1,7 +1,5 @@
 """A matrix of data times a factor with few columns."""
 
-from functools import reduce
-from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -41,27 +39,40 @@ def sparse_product(
             store_row(out, i, row)
 
 
-def dense_product(matrix: Array, factor: Array) -> Array:
-    """matrix @ factor, in the order, layout and pieces in which BLAS is fastest.
+@fast
+def narrow_product(
+    entries: Array, steps: Any, rows: int, factor: Array, out: Array, quads: Any
+) -> None:
+    """out += matrix @ factor, four rows at a time. `steps` are those of the matrix's axes."""
+    for first in range(0, len(factor), 128):  # So many rows of `factor` stay in the first cache.
+        for i in range(0, rows, 4):
+            a, b = i * steps[0], min(i + 1, rows - 1) * steps[0]
+            c, d = min(i + 2, rows - 1) * steps[0], min(i + 3, rows - 1) * steps[0]
+            p, q = load_row(out, i, quads), load_row(out, i + 1, quads)
+            r, s = load_row(out, i + 2, quads), load_row(out, i + 3, quads)
+            for j in range(first, min(first + 128, len(factor))):
+                z, column = load_row(factor, j, quads), j * steps[1]
+                p = row_axpy(entries[np.uint64(a + column)], z, p)
+                q = row_axpy(entries[np.uint64(b + column)], z, q)
+                r = row_axpy(entries[np.uint64(c + column)], z, r)
+                s = row_axpy(entries[np.uint64(d + column)], z, s)
+            store_row(out, i, p)
+            store_row(out, i + 1, q)
+            store_row(out, i + 2, r)
+            store_row(out, i + 3, s)
 
-    OpenBLAS first copies its operands, which costs as much as a narrow product, unless there are at
-    most a million multiplications. So a product of a few million goes in slices of that size.
-    """
-    turned = not matrix.flags.c_contiguous
-    stored, pieces = matrix.T if turned else matrix, matrix.size * factor.shape[1] // 900_000 + 1
-    if pieces > min(16, len(stored) // 16 + 1):
-        return (
-            (factor.T @ matrix.T).T if len(factor) > 256 else matrix @ np.ascontiguousarray(factor)
-        )
-    height = len(stored) // pieces + 1
-    parts = [slice(start, start + height) for start in range(0, len(stored) + 1, height)]
-    if turned:
-        return reduce(iadd, (factor[part].T @ stored[part] for part in parts)).T
-    factor = np.ascontiguousarray(factor)
-    out = np.empty((len(matrix), factor.shape[1]), np.result_type(matrix, factor))
-    for part in parts:
-        np.matmul(matrix[part], factor, out=out[part])
-    return out
+
+def dense_product(matrix: Array, factor: Array) -> Array:
+    """matrix @ factor. BLAS first copies its operands, which costs as much as a narrow product."""
+    (rows, length), rank = matrix.shape, factor.shape[1]
+    if not (50_000 <= matrix.size <= 1_000_000 and 1 < rank <= 12 and matrix.flags.forc):
+        return (factor.T @ matrix.T).T if length > 256 else matrix @ np.ascontiguousarray(factor)
+    width, dtype = -(-rank // 4) * 4, np.result_type(matrix, factor)
+    padded, out = np.zeros((length, width), dtype), np.zeros((rows + 3, width), dtype)
+    padded[:, :rank] = factor
+    steps = (length, 1) if matrix.flags.c_contiguous else (1, rows)
+    narrow_product(matrix.ravel("K"), steps, rows, padded, out, (0,) * (width // 4))
+    return out[:rows, :rank]
 
 
 def times_factor(matrix: Any, factor: Any) -> Any:

@@ -41,6 +41,7 @@ class Rows(NamedTuple):
 
     Other terms add <x, hessian x> / 2 - <linear[i], x> for row i, and `at_zero` is the part of the
     loss's derivative that they cover. `offset` is empty for 0, and `columns` if all are there.
+    A `bold` sweep takes the loss's curvature at an exact fit in place of its bound.
 
     The rest is room for one slice: its entries `x`, its `model`, and coefficient k at entry e in
     `z[k * stride + e]`. That is a number if all rows have the same, and else a vector.
@@ -54,6 +55,7 @@ class Rows(NamedTuple):
     hessian: Array
     linear: Array
     at_zero: float
+    bold: bool
     x: Array
     model: Array
     z: Array

@@ -28,12 +28,11 @@ WIDEST_SLICE = 512
 class BlockUpdates:
     """The base of a derived `Update`, which has a method move_X for each block X.
 
-    `effort` is 0 for the plain step. At 1, sweeps are repeated while they cost less than the pass
-    over the data that they reuse. The kernel is derived for tau = 1.
+    The kernel is derived for tau = 1. `solvers.contract.Update` describes the two settings.
     """
 
     STAGES: tuple[tuple[str], ...]
-    effort = 0.0
+    effort, bold = 0.0, False
 
     def move(self, stage: int, point: Array, tau: float = 1.0) -> float | None:
         return getattr(self, f"move_{self.STAGES[stage][0]}")(point)
@@ -54,13 +53,13 @@ class BlockStep:
     """Lowers F in one block. `whole` says that its terms are all of f but for a constant."""
 
     def __init__(self, penalty: Regularizer, whole: bool = False) -> None:
-        self.penalty, self.whole, self.effort = penalty, whole, 0.0
+        self.penalty, self.whole, self.effort, self.bold = penalty, whole, 0.0, False
 
     def move(
         self,
         x: Array,
         terms: list[Any],
-        effort: float,
+        update: BlockUpdates,
         gradient: Any = None,
         *bounds: Array,
         constant: float = 0.0,
@@ -70,7 +69,7 @@ class BlockStep:
         Further terms may be known by their `gradient` and by `bounds` from `Loss.norm_bound`. They
         get one curvature, which is raised until it covers the move that it gives.
         """
-        matrix, self.effort = x.reshape((*x.shape, 1, 1)[:2]), effort
+        matrix, self.effort, self.bold = x.reshape((*x.shape, 1, 1)[:2]), update.effort, update.bold
         if gradient is None:
             value = self.lower(x, matrix, terms)
             return None if value is None else value + float(constant)
@@ -253,7 +252,16 @@ class EntrySweep(BlockStep):
         others = anchored([term for term in terms if term is not loss], matrix)
         offset = loss.recall("sliced offset", self._sliced, loss.offset)
         quadratic = self._quadratic(matrix, block, [*zeros, *others])
-        shared = (self.slices, block, factor, self.columns, offset, *quadratic, loss.at_zero[1])
+        shared = (
+            self.slices,
+            block,
+            factor,
+            self.columns,
+            offset,
+            *quadratic,
+            loss.at_zero[1],
+            self.bold,
+        )
         operands, common = (
             self.operands,
             None if loss.entries.columns is not None else factor.T.ravel(),

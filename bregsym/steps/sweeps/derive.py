@@ -9,13 +9,13 @@ import sympy
 from bregsym.errors import InputError
 from bregsym.language.fold import fold
 from bregsym.language.problem import Problem
-from bregsym.language.symbolic import RULES
+from bregsym.language.symbolic import RULES, to_sympy
 from bregsym.language.tree import Node
 from bregsym.model.fits import Fit, read_model
 from bregsym.model.freezing import LinearMap, freeze
 from bregsym.model.majorants import Majorized, instantiate
 from bregsym.model.signs import sign_of
-from bregsym.model.spelling import added
+from bregsym.model.spelling import ZERO, added
 from bregsym.model.squares import Square, read_square
 from bregsym.model.thresholds import read_thresholds
 from bregsym.steps.sweeps.growth import change_of, is_entrywise_product
@@ -29,6 +29,30 @@ class Bound:
     fit: Fit
     square: Node
     profiles: tuple[Profile, ...]
+
+    def slack(self) -> sympy.Expr:
+        """How many times the loss's curvature the one part's weight is, where the data are fitted.
+
+        It is 2 for the Itakura-Saito loss, and 1 where it is no constant.
+        """
+        fit, model = self.fit, sympy.Symbol(self.fit.variable, positive=True)
+        values = {name: sympy.Symbol(name, positive=True) for name in fit.operands} | {
+            fit.variable: model
+        }
+        if len(self.profiles) != 1 or self.square != ZERO:
+            return sympy.S.One
+        loss, weight = (
+            to_sympy(n, lambda leaf: values.get(leaf.name))
+            for n in (fit.loss, self.profiles[0].weight)
+        )
+        derivative = loss.diff(model)
+        for datum in sorted(derivative.free_symbols - {model}, key=str):
+            if (rate := derivative.diff(datum)) != 0 and not rate.has(datum):
+                fitted = {datum: -derivative.subs(datum, 0) / rate}
+                ratio = sympy.cancel((weight / derivative.diff(model)).subs(fitted).expand())
+                if ratio.is_Rational:
+                    return ratio
+        return sympy.S.One
 
     def at_zero(self) -> list[Node] | None:
         """loss(0, 0) and its two derivatives in the model, if they give all of loss(m, 0).

@@ -17,7 +17,7 @@ def test_a_large_matrix_times_a_thin_one(store):
 
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("shape", [(3, 2), (301, 700), (6000, 34), (5, 40_000), (1500, 1500)])
-def test_a_dense_product_is_the_same_in_slices(shape, order):
+def test_a_dense_product_is_the_same_in_every_layout(shape, order):
     random = np.random.default_rng(0)
     matrix = np.asarray(random.normal(size=shape), order=order)
     thin = random.normal(size=(shape[1], 7))

@@ -49,10 +49,13 @@ class AnchoredBpg(Method):
 
     def descends_from_guess(self) -> bool:
         """Sweeps from a point that no proof covers, and tells whether F is then no higher."""
+        self.update.bold = True
         try:
             self.sweep()
         except (ArithmeticError, ValueError):
             return False
+        finally:
+            self.update.bold = False
         return self.run.next.objective <= self.run.here.objective
 
 
