@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Mask, Node
-from bregsym.model.signs import Signs
 from bregsym.model.spelling import (
     ONE,
     TWO,
@@ -19,8 +18,6 @@ from bregsym.model.spelling import (
     transpose,
     with_operand,
 )
-
-__all__ = ["ONE", "TWO", "ZERO", "Term", "blocks_in", "is_nonnegative", "product", "read_terms"]
 
 SAME_NORM = ("norm", "abs", "rownorms", "colnorms", "svals")
 """The functions that keep the sum of the squares of their operands."""
@@ -42,10 +39,6 @@ class Term:
     def total(self) -> Node:
         """The term without its weight."""
         return Node("sum", (self.summand,)) if self.entries.shape else self.summand
-
-
-def is_nonnegative(problem: Problem, weight: Node) -> bool:
-    return Signs(problem, ()).of(weight).nonnegative
 
 
 def read_terms(
