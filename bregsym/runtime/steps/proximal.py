@@ -1,4 +1,4 @@
-"""Shrinkages: the minimizer of R(x) - <v, x> + m |x|^2 / 2 on one block. These have kinks at 0."""
+"""The proximal map of one block, and the soft thresholds."""
 
 import math
 from typing import Any
@@ -35,8 +35,8 @@ def require(condition: Any, reason: str) -> None:
 class ProximalMap:
     """Minimizes R(x) - <v, x> + m |x|^2 / 2: `load` takes v once, and `write` each m.
 
-    `leaf` is the innermost shrinkage. Those around it keep lengths and inner products, so a search
-    for m needs the leaf alone. `share` is the weight 1 / tau of an entrywise kernel in R.
+    `leaf` is the innermost map. Those around it keep lengths and inner products, so a search for m
+    needs the leaf alone. `kernel_weight` is the weight 1 / tau of an entrywise kernel in R.
     """
 
     convex = True
