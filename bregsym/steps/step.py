@@ -65,7 +65,7 @@ class Cone:
 class Piece:
     """A smooth part of p(x) + t k(x), where `conditions` hold, with two derivatives.
 
-    `root` solves slope + m x = v in closed form, and `bare_root` does for m = 0.
+    `root` solves derivative + m x = v in closed form, and `bare_root` does for m = 0.
     """
 
     conditions: tuple[Expr, ...]
@@ -163,8 +163,8 @@ class Stage:
     @property
     def may_push(self) -> bool:
         """Whether it may move a magnitude that is 0."""
-        pulls = self.cone and self.cone.above.is_extended_nonnegative
-        return not (pulls and self.bounds.lower.is_nonpositive)
+        rises = self.cone and self.cone.above.is_extended_nonnegative
+        return not (rises and self.bounds.lower.is_nonpositive)
 
     @property
     def prox(self) -> Expr:
@@ -190,8 +190,8 @@ def split_of(stages: tuple[Stage, ...]) -> str:
 class BlockKernel:
     """A block's part of the kernel, beside phi(r): quadratic |x|^2 / 2 + sum of `formula`.
 
-    The sum is over the `level`. The block adds weight |x|^2 to r^2. `gap` holds the terms of the
-    formula's Bregman distance.
+    The sum is over the `level`. The block adds weight |x|^2 to r^2. `distance` holds the terms
+    of the formula's Bregman distance.
     """
 
     weight: Expr = sympy.S.One
@@ -235,7 +235,7 @@ class Equation:
 class Group:
     """Blocks that phi(r) joins, for r below `limit`. With phi = 0 each takes its step alone.
 
-    `slope` is phi'(r) / r, and `gap` holds the terms of the Bregman distance of phi in r^2.
+    `factor` is phi'(r) / r, and `distance` holds the terms of phi's Bregman distance in r^2.
     `steep` is whether phi is convex in r^2.
     """
 

@@ -1,4 +1,4 @@
-"""Each block's stages as a call that composes the library's shrinkages."""
+"""Each block's stages as a call that composes the runtime's proximal maps."""
 
 from dataclasses import replace
 
@@ -26,7 +26,7 @@ def emit_prox(writer: Writer, curves: Curves, stages: tuple[Stage, ...]) -> str:
 
 
 def is_threshold(writer: Writer, stage: Stage) -> bool:
-    """Whether the stage's entrywise part is the library's compiled `Threshold`."""
+    """Whether the stage's entrywise part is the runtime's compiled `Threshold`."""
     if not stage.cone or writer.has_arrays(*vars(stage.cone).values()):
         return False
     return replace(stage, total=None).is_conic

@@ -167,8 +167,8 @@ def _root(piece: Piece) -> tuple[Any, ...]:
 
 def _multipliers(group: Group) -> Iterator[tuple[Any, ...]]:
     alike: dict[Expr, list[str]] = {}
-    for name, share in group.blocks.items():
-        alike.setdefault((share.weight * group.factor + share.quadratic) / TAU, []).append(name)
+    for name, own in group.blocks.items():
+        alike.setdefault((own.weight * group.factor + own.quadratic) / TAU, []).append(name)
     for m, names in alike.items():
         yield equal(M, m), f" for {', '.join(names)}"
     if group.equation:
@@ -190,7 +190,7 @@ def _equation(group: Group) -> Iterator[tuple[Any, ...]]:
         yield (left,)
         for number, term in enumerate(terms(right, equation.norms)):
             yield "+ " if number else "= ", term
-    weighted = any(share.weight != 1 for share in group.blocks.values())
+    weighted = any(own.weight != 1 for own in group.blocks.values())
     how = ", each square over its block's weight" * weighted
     for size, names in equation.norms.items():
         yield size, " is the norm of ", Own("P"), f" over {', '.join(names)}{how}."

@@ -43,11 +43,11 @@ class Block:
     ) -> None:
         self.prox, self.leaf = prox, prox.leaf
         self.weight, self.quadratic, self.extra = float(weight), float(quadratic), extra
-        self.pulls: dict[Any, float] = {}
+        self.norm_multipliers: dict[Any, float] = {}
 
     def multiplier(self, factor: float, tau: float) -> float:
         """The weight of the quadratic term in this block's proximal problem."""
-        return sum(self.pulls.values(), (self.weight * factor + self.quadratic) / tau)
+        return sum(self.norm_multipliers.values(), (self.weight * factor + self.quadratic) / tau)
 
     def of(self, point: Array) -> Array:
         return point[self.part].reshape(self.shape or 1)

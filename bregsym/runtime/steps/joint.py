@@ -1,4 +1,4 @@
-"""A norm that joins what is otherwise shrunk apart: several blocks, or the entries of one."""
+"""A norm that joins what is otherwise solved apart: several blocks, or the entries of one."""
 
 import math
 from collections.abc import Callable
@@ -26,7 +26,7 @@ Advance = Callable[[], tuple[float, float]]
 class NormTerms:
     """The penalty q(n) = sum(c n^e) over `terms` (c, e), for norms n <= most.
 
-    It adds a pull to the multiplier m: q'(n) / n, or more where that gives n = most.
+    It adds a multiplier to m: q'(n) / n, or more where that gives n = most.
     """
 
     def __init__(self, terms: tuple[Any, ...] = (), most: Any = np.inf) -> None:
@@ -37,17 +37,17 @@ class NormTerms:
         inside = within(n, 0.0, self.most, slack)
         return float(sum(np.sum(c * n**e) for c, e in self.terms)) if inside else math.inf
 
-    def wanted(self, pull: Any, n: Any) -> Any:
-        """Above `pull` where that is too weak, and below where it is too strong."""
-        slope = sum(c * e * n ** (e - 1) for c, e in self.terms)
-        return np.where(n > 0, np.maximum(slope / n, pull * n / self.most), 0.0)
+    def wanted(self, multiplier: Any, n: Any) -> Any:
+        """Above `multiplier` where that is too weak, and below where it is too strong."""
+        derivative = sum(c * e * n ** (e - 1) for c, e in self.terms)
+        return np.where(n > 0, np.maximum(derivative / n, multiplier * n / self.most), 0.0)
 
     def is_idle(self, n: Any) -> bool:
         return not any(np.any(c) for c, _ in self.terms) and not np.any(n > self.most)
 
 
 class GroupNorms(NormTerms, ProximalMap):
-    """Terms in the norms along `axis`, beside the convex entrywise shrinkage `inner`."""
+    """Terms in the norms along `axis`, beside the convex entrywise proximal map `inner`."""
 
     def __init__(self, inner: Any, axis: int, **options: Any) -> None:
         super().__init__(**options)
@@ -58,21 +58,23 @@ class GroupNorms(NormTerms, ProximalMap):
         self.v = v
         self.inner.load(v)
 
-    def at(self, m: Any, pull: Array) -> tuple[Array, Array]:
-        x = self.inner.solution(m + np.broadcast_to(np.expand_dims(pull, self.axis), self.v.shape))
+    def at(self, m: Any, multiplier: Array) -> tuple[Array, Array]:
+        x = self.inner.solution(
+            m + np.broadcast_to(np.expand_dims(multiplier, self.axis), self.v.shape)
+        )
         return x, length_of(x, self.axis)
 
     def write(self, m: Any, out: Array) -> None:
-        """Halves the logarithm of each pull until it is known to the last digit."""
+        """Halves the logarithm of each multiplier until it is known to the last digit."""
         self.inner.leaf.kernel_weight = self.kernel_weight
         out[...] = self.inner.solution(m)
         if self.is_idle(n := length_of(out, self.axis)):
             return
         low, high = np.full(n.shape, 1 / CRUSHING), np.full(n.shape, CRUSHING)
         for _ in range(62):
-            pull = np.sqrt(low * high)
-            weak = self.wanted(pull, self.at(m, pull)[1]) > pull
-            low, high = np.where(weak, pull, low), np.where(weak, high, pull)
+            multiplier = np.sqrt(low * high)
+            weak = self.wanted(multiplier, self.at(m, multiplier)[1]) > multiplier
+            low, high = np.where(weak, multiplier, low), np.where(weak, high, multiplier)
         x, n = self.at(m, np.where(low > 1 / CRUSHING, high, 0.0))
         zeroed = np.where(np.expand_dims((high == CRUSHING) & (n < CRUSHED), self.axis), 0.0, x)
         require((high < CRUSHING) | (n < CRUSHED) | (n <= self.most * (1 + 1e-12)), TOO_SMALL)
@@ -83,7 +85,7 @@ class GroupNorms(NormTerms, ProximalMap):
 
 
 class JointNorm(NormTerms):
-    """Terms in the norm of all `blocks`, which share one pull."""
+    """Terms in the norm of all `blocks`, which share one multiplier."""
 
     def __init__(self, blocks: list[Block], **options: Any) -> None:
         super().__init__(**options)
@@ -93,19 +95,19 @@ class JointNorm(NormTerms):
         return length_of(np.array([length_of(point[b.part]) for b in self.blocks]))
 
     def solve(self, advance: Advance, out: Array) -> tuple[float, float]:
-        """Repeats the step of everything else, which fills `out`, until the pull is right."""
+        """Repeats the step of everything else, which fills `out`, until the multiplier is right."""
 
-        def pulled(pull: float) -> tuple[float, float]:
+        def step_with(multiplier: float) -> tuple[float, float]:
             for b in self.blocks:
-                b.pulls[self] = pull
+                b.norm_multipliers[self] = multiplier
             penalty, distance = advance()
             return penalty + self.cost(np.minimum(self.norm(out), self.most), 0.0), distance
 
-        with suppress(ArithmeticError):  # Without a pull the rest may have no minimizer.
-            found = pulled(0.0)
+        with suppress(ArithmeticError):  # Without a multiplier the rest may have no minimizer.
+            found = step_with(0.0)
             if self.is_idle(self.norm(out)):
                 return found
-        found = pulled(CRUSHING)
+        found = step_with(CRUSHING)
         if self.wanted(CRUSHING, n := self.norm(out)) >= CRUSHING:
             for b in self.blocks:
                 zero = np.zeros_like(b.of(out))
@@ -115,7 +117,7 @@ class JointNorm(NormTerms):
             return found
         bracket = Bracket(1.0, CRUSHING)
         while True:
-            found = pulled(bracket.r)
+            found = step_with(bracket.r)
             if bracket.settled(float(self.wanted(bracket.r, self.norm(out)))):
                 return found
 
