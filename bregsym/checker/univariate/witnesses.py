@@ -134,7 +134,7 @@ def _values(problem: Problem, data: object) -> dict[str, Fraction]:
         if (
             value is None
             or (value < 0 and (kind.nonnegative or kind.psd))
-            or (value == 0 and kind.positive)
+            or (value == 0 and (kind.positive or kind.posdef))
             or (value.denominator > 1 and kind.count)
         ):
             raise InvalidProofError(f"{name} is not a rational number of the kind '{kind}'")

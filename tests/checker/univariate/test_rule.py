@@ -139,3 +139,10 @@ def test_a_domain_that_has_no_value_somewhere_rules_out_no_data():
     assert not holds(problem, "1")
     assert holds(scalar("1 / x", domain=["log(x) > 0"]), "2")
     assert not holds(scalar("1 / x", domain=["log(x) > 0"]), "1.999")
+
+
+@pytest.mark.parametrize("kind", ["psd", "posdef"])
+def test_only_a_semidefinite_datum_may_be_zero(kind):
+    keys = {"variables": {"x": "vector"}, "data": {"A": f"{kind} matrix"}}
+    problem = Problem(smooth="norm(x)**2", kernel="x @ A @ x", **keys)
+    assert shows(problem, "unbounded", None, data={"A": "0"}, point="1") == (kind == "psd")
