@@ -5,6 +5,7 @@ from bregsym.language.problem import Problem
 from bregsym.language.tree import definite_matrix
 from bregsym.model.curvature import Composition
 from bregsym.model.signs import larger_first
+from bregsym.model.spelling import blocks_in
 from bregsym.model.symmetry import is_symmetric
 
 
@@ -26,6 +27,12 @@ def check_domain(problem: Problem) -> None:
         matrix = definite_matrix(condition)
         if matrix and all(composition.curvature(matrix)) and is_symmetric(problem, matrix):
             continue
+        for node in (node for node in condition.walk() if node.op == "logdet"):
+            if blocks_in(problem, node) and not is_symmetric(problem, node.args[0]):
+                raise InvalidProofError(
+                    f"domain: {condition} is not provably open, because {node.args[0]} is not "
+                    "symmetric by its form. Declare a variable as a 'posdef matrix'."
+                )
         large, small = larger_first(condition)
         if not (composition.curvature(small).convex and composition.curvature(large).concave):
             raise InvalidProofError(

@@ -67,6 +67,12 @@ def test_what_is_not_admissible(smooth, changes, message):
         second_derivative(smooth, **changes)
 
 
+def test_a_bound_on_a_log_determinant_is_open_among_symmetric_matrices_only():
+    check_domain(Problem(domain=["logdet(X) > 0"], variables={"X": "posdef matrix"}))
+    with pytest.raises(InvalidProofError, match="not provably open"):
+        check_domain(Problem(domain=["logdet(X) > 0"], variables={"X": "matrix"}))
+
+
 def test_a_linear_matrix_inequality_is_a_domain():
     keys = {"variables": {"x": "vector"}, "data": {"A": "matrix", "C": "symmetric matrix"}}
     check_domain(Problem(domain=["posdef(C - A @ diag(x) @ A.T) > 0"], **keys))
