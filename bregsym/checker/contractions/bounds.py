@@ -49,7 +49,10 @@ class Bounds:
         blocks = [Expander(problem).letter(name) for name in problem.variables if name in names]
         self.cut = cut_dimensions(problem, monomials) if bound == "split" else set()
         if bound == "split" and not self.cut:
-            raise InvalidProofError("a split needs the same data factors in every term with data")
+            raise InvalidProofError(
+                "a split needs the same data factors in every term with data, and cuts no "
+                "symmetric block"
+            )
         self.blocks = blocks = split_blocks(blocks, self.cut)
         directions = [block._replace(role="direction") for block in blocks]
         self.s, self.t = ({squared_norm(x): fmpq(1) for x in xs} for xs in (blocks, directions))

@@ -24,6 +24,9 @@ def cut_dimensions(problem: Problem, monomials: Iterable[Monomial]) -> set[str]:
         return set()
     factors, *others = {tuple(sorted(filter(None, term.ends))) for term in found if term}
     dimensions = {word[0].rows for word in factors}
+    symmetric = (name for name, kind in problem.variables.items() if kind.symmetric)
+    if any(problem.shapes[name][0] in dimensions for name in symmetric):
+        return set()  # The pieces off its diagonal would be neither symmetric nor independent.
     return dimensions if not others and len(dimensions - {ONE}) == len(factors) else set()
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from bregsym import Problem
 from bregsym.checker.claim import InvalidProofError
 from bregsym.checker.contractions.bounds import Bounds, rational
 from bregsym.checker.contractions.rule import Lemma
@@ -74,6 +75,13 @@ def test_a_split_is_exact_for_projections():
 def test_a_split_needs_one_projection_for_each_dimension(function):
     with pytest.raises(InvalidProofError, match="split"):
         slack_of(pose(function), "split")
+
+
+def test_a_split_cuts_no_symmetric_block():
+    keys = {"smooth": "norm(A @ X @ X)**2", "data": {"A": "matrix"}}
+    assert slack_of(Problem(variables={"X": "matrix"}, **keys), "split")
+    with pytest.raises(InvalidProofError, match="symmetric"):
+        slack_of(Problem(variables={"X": "posdef matrix"}, **keys), "split")
 
 
 @pytest.mark.parametrize(
