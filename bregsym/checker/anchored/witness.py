@@ -41,9 +41,8 @@ class Segment:
 
     def distance(self, formula: Node) -> Array:
         start = self.along.jet(formula)
-        if not start.moves:
-            return start.value * 0
-        return self.point.jet(formula).value - start.value - start.first
+        rise = self.point.jet(formula).value - start.value
+        return rise - start.first if start.moves else rise
 
     def curvature(self, formula: Node) -> Array:
         """Twice the limit of the distance over the squared length, for ever shorter moves."""

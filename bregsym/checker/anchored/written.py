@@ -95,8 +95,14 @@ class Move:
             terms += [f"sum(at({weight}) * ({fit.argument})**2) / 2" for weight in weights]
         return self.problem.parse(" + ".join(terms) or "0")
 
+    def _weights(self, node: Node) -> list[Node]:
+        """The largest parts that vary with the anchor alone. The inner rule takes them for data."""
+        if node.moving.isdisjoint(self.problem.variables):
+            return [node] if node.anchored else []
+        return [weight for arg in node.args for weight in self._weights(arg)]
+
     def by_convexity(self) -> None:
-        self._define(*(node for node in self.kernel.walk() if node.op == "at"))
+        self._define(*self._weights(self.kernel))
         fixed = self.fixed_claim()
         self.conditions += self.frozen.on_data(
             fixed.problem, check_proof(fixed, self.proof["proof"])

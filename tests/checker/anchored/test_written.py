@@ -135,6 +135,23 @@ def test_a_witness_must_move_as_the_update_says():
         establish(claim, found.proof)
 
 
+def test_a_witness_sees_the_jump_of_a_kernel_that_is_constant_near_the_anchor():
+    problem = scalar("where(x > 1, 1, 0) + 0 * x", "where(x > 1, 1, 0)").replace(update="blocks")
+    move = {"rule": "move", "data": {}, "anchor": {"x": "0"}, "point": {"x": "2"}}
+    establish(Claim(problem, "fails", "upper", problem.parse("1 / 2")), move)
+    with pytest.raises(InvalidProofError, match="do not show"):
+        establish(Claim(problem, "fails", "upper", problem.parse("1")), move)
+
+
+def test_a_weight_must_be_defined_at_every_anchor_wherever_its_at_stands():
+    def problem(domain):
+        return linear("sum(log(1 + x**2)) / 2", "(1 + norm(log(at(x)))**2) * sum(x**2)", domain)
+
+    proof = proof_of(problem(["x > 0"]), provers=[frozen]).proof
+    with pytest.raises(InvalidProofError, match="whole domain"):
+        establish(Claim(problem(None), "holds", "upper", problem(None).parse("1")), proof)
+
+
 def altered(value):
     """Copies of a proof with one part changed or left out."""
     if isinstance(value, dict | list):
