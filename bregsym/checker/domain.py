@@ -27,7 +27,7 @@ def check_domain(problem: Problem) -> None:
         matrix = definite_matrix(condition)
         if matrix and all(composition.curvature(matrix)) and is_symmetric(problem, matrix):
             continue
-        for node in (node for node in condition.walk() if node.op == "logdet"):
+        for node in (node for node in condition.walk() if node.op in ("logdet", "inv")):
             if blocks_in(problem, node) and not is_symmetric(problem, node.args[0]):
                 raise InvalidProofError(
                     f"domain: {condition} is not provably open, because {node.args[0]} is not "

@@ -67,10 +67,11 @@ def test_what_is_not_admissible(smooth, changes, message):
         second_derivative(smooth, **changes)
 
 
-def test_a_bound_on_a_log_determinant_is_open_among_symmetric_matrices_only():
-    check_domain(Problem(domain=["logdet(X) > 0"], variables={"X": "posdef matrix"}))
+@pytest.mark.parametrize("condition", ["logdet(X) > 0", "trace(inv(X)) < 1"])
+def test_a_spectral_bound_is_open_among_symmetric_matrices_only(condition):
+    check_domain(Problem(domain=[condition], variables={"X": "posdef matrix"}))
     with pytest.raises(InvalidProofError, match="not provably open"):
-        check_domain(Problem(domain=["logdet(X) > 0"], variables={"X": "matrix"}))
+        check_domain(Problem(domain=[condition], variables={"X": "matrix"}))
 
 
 def test_a_linear_matrix_inequality_is_a_domain():
