@@ -82,6 +82,16 @@ def test_blocks_under_hubers_loss_are_reweighted_least_squares():
         np.testing.assert_allclose((Z * w @ Z.T + 0.3 * np.eye(3)) @ u, Z * w @ a, atol=1e-8)
 
 
+@pytest.mark.parametrize("A", [LEVELS, np.where(SEEN, LEVELS, np.nan)])
+def test_a_scalar_argument_counts_once_for_each_entry_of_its_loss(A):
+    kind = "incomplete matrix" if np.isnan(A).any() else "matrix"
+    problem = Problem(smooth="norm(A - x @ x)**2", variables={"x": "vector"}, data={"A": kind})
+    result = solve(derived(problem, "blocks"), {"A": A}, start={"x": np.ones(3)}, method="bpg")
+    F, x = result.history["objective"], result.x["x"]
+    assert result.proved and np.all(np.diff(F) <= 1e-12 * F[:-1])
+    assert x @ x == pytest.approx(np.nanmean(A), rel=1e-3)
+
+
 NEW_LOSSES = {
     "weights, a mask and biases": (
         {

@@ -197,6 +197,9 @@ class Loss(Weighted):
         The argument's change of degree k + 1 has a norm of at most change[k] * r^(k + 1). With
         `entrywise`, that holds for the sum of the absolute values from degree 2 on.
         """
+        if argument.shape == (1, 1):  # A scalar changes by as much at every entry.
+            argument, entrywise = argument.sum(), False
+            change = [bound * np.sqrt(self.reads) for bound in change]
         derivative, weights = self.bound_at(self.entries.take(argument))
         size = np.abs(derivative).max(initial=0) if entrywise else np.linalg.norm(derivative)
         squares = weights.max(initial=0) * np.convolve(change, change)

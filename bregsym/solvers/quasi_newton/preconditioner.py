@@ -185,8 +185,9 @@ def _counts(run: Run, product: Product) -> tuple[Array, Array]:
     shapes = [
         n[1::-1] if f.transposed else n[:2] for n, f in zip(lengths, product.factors, strict=True)
     ]
-    mask = product.fit.mask
-    if not mask or len(product.fit.shape) < 2:
+    mask, first = product.fit.mask, product.factors[0]
+    scalar = first.transposed and len(first.node.shape) < 2
+    if not mask or scalar or len(product.fit.shape) < 2:
         return np.ones(shapes[0][0]), np.ones(shapes[-1][1])
     matrix, prior = run.data[mask.name], _PRIOR * min(shape[0] for shape in shapes[1:])
     rows, columns = arrays.counts(matrix)
