@@ -136,7 +136,7 @@ def starting_point(
 ) -> dict[str, Array]:
     """The blocks from which `solve` starts with these arguments, whatever its method."""
     settings: dict[str, Any] = {"rank": rank, "shapes": shapes, "start": start, "seed": seed}
-    return solve(problem, data, method="bpg-backtracking", max_iter=0, dtype=dtype, **settings).x
+    return solve(problem, data, max_iter=0, dtype=dtype, **settings).x
 
 
 def _read_data(

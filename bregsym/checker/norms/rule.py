@@ -22,11 +22,12 @@ from bregsym.checker.norms.conditions import conditions
 from bregsym.checker.norms.curvature import Curvature, Margins
 from bregsym.checker.norms.inequality import Goal, field
 from bregsym.checker.norms.reader import Reader
-from bregsym.language.operations import FUNCTIONS
+from bregsym.language.fold import Requirement
+from bregsym.language.operations import COMPARISONS, FUNCTIONS
 from bregsym.language.problem import Problem
 from bregsym.language.tree import Node
 from bregsym.model.curvature import Composition
-from bregsym.model.signs import open_requirements
+from bregsym.model.signs import open_requirements, sign_of
 from bregsym.model.terms import read_written_terms
 from bregsym.model.traces import NotPolynomialError, Polynomial, collect, combine
 
@@ -75,9 +76,19 @@ def excess(reader: Reader, claim: Claim) -> Summands:
     kept = collect(terms)
     # A summand that cancels is never expanded, so nothing else sees to its domain.
     for node in (node for node, _ in terms if node not in kept):
-        if not all(reader.is_data(need.operand) for need in open_requirements(problem, node)):
+        if not all(_may_be_met(reader, need) for need in open_requirements(problem, node)):
             raise algebra.OutsideRulesError(f"{node!s:.80} may be undefined on the domain")
     return kept
+
+
+def _may_be_met(reader: Reader, need: Requirement) -> bool:
+    """Whether the data or the domain speak of it. A claim covers only what is defined."""
+    problem, operand = reader.problem, need.operand
+    restricted = any(
+        bound.names & operand.names & problem.variables.keys() for bound in problem.domain
+    )
+    possible = sign_of(problem, operand) & set(COMPARISONS[need.relation])
+    return reader.is_data(operand) or bool(restricted and possible)
 
 
 def summands(reader: Reader, node: Node, weight: Expr) -> Iterator[tuple[Node, Expr]]:
