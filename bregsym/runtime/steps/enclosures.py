@@ -21,7 +21,9 @@ class Enclosure(np.lib.mixins.NDArrayOperatorsMixin):
         most = np.fmin(most, np.log(np.maximum(-low, high)))
         self.least = np.minimum(least * (1 - 1e-15 * np.sign(least)) - 2e-15, VAST)
         self.most = np.maximum(most * (1 + 1e-15 * np.sign(most)) + 2e-15, -VAST)
-        near, far = np.clip(np.exp(self.least) - MINUTE, 0, VAST), np.exp(self.most) + MINUTE
+        near = np.minimum(np.maximum(np.exp(self.least) - MINUTE, 0.0), VAST)
+        far = np.exp(self.most) + MINUTE
+        self.results: dict[Any, Any] = {}
         self.low = np.maximum(low, np.where(low >= 0, near, -far))
         self.high = np.minimum(high, np.where(high <= 0, -near, far))
 
@@ -32,10 +34,17 @@ class Enclosure(np.lib.mixins.NDArrayOperatorsMixin):
         return signed | ((self.low == 0) & (self.high == 0)) | np.isnan(self.low)
 
     def __array_ufunc__(self, function: Any, method: str, *inputs: Any) -> Any:
-        if function is np.power and not isinstance(inputs[1], Enclosure):
-            return enclose_power(inputs[0], inputs[1])
-        rule = ENCLOSURE_RULES.get(function)
-        return rule(*map(enclose, inputs)) if rule and method == "__call__" else NotImplemented
+        """Each result is kept with an operand, since printed formulas repeat their parts."""
+        if function not in ENCLOSURE_RULES or method != "__call__":
+            return NotImplemented
+        key = function, *(x if isinstance(x, float | int) else (id(x),) for x in inputs)
+        if key not in self.results:
+            if function is np.power and not isinstance(inputs[1], Enclosure):
+                result = enclose_power(*inputs)
+            else:
+                result = ENCLOSURE_RULES[function](*map(enclose, inputs))
+            self.results[key] = result, [x for x in inputs if x is not self]
+        return self.results[key][0]
 
 
 def enclose(x: Any) -> Enclosure:
@@ -44,11 +53,11 @@ def enclose(x: Any) -> Enclosure:
 
 def widened(low: Any, high: Any, *logarithms: Any, error: float = 1e-15) -> Enclosure:
     """Computed ends, moved outwards by their rounding. An end that overflowed is still finite."""
-    low = np.where(low > 0, np.clip(low * (1 - error) - 2 * MINUTE, 0, VAST), low * (1 + error))
-    high = np.where(
-        high < 0, np.clip(high * (1 - error) + 2 * MINUTE, -VAST, 0), high * (1 + error)
-    )
-    undefined = np.where(np.isnan(low) | np.isnan(high), np.nan, 0.0)
+    above = np.minimum(np.maximum(low * (1 - error) - 2 * MINUTE, 0.0), VAST)
+    below = np.maximum(np.minimum(high * (1 - error) + 2 * MINUTE, 0.0), -VAST)
+    undefined = 0 * np.sign(low) * np.sign(high)
+    low = np.where(low > 0, above, low * (1 + error))
+    high = np.where(high < 0, below, high * (1 + error))
     return Enclosure(low + undefined, high + undefined, *logarithms)
 
 

@@ -53,8 +53,9 @@ def sign_changes(formula: Formula, lower: float, upper: float) -> list[Span]:
         done = (counts > longest) | (len(low) > 20_000)
         done |= high[first] - low[first] < 3e-16 * np.abs(low[first])
         found += zip(low[first[done]], high[(first + counts - 1)[done]], strict=True)
-        going, longest = np.repeat(~done, counts), 200
-        low, high = subdivided(low[going], high[going], 8)
+        going, longest = np.repeat(~done, counts), 400
+        parts = min(max(600 // max(going.sum(), 1), 6), 100)
+        low, high = subdivided(low[going], high[going], parts)
     return [
         (nearest_zero(formula, (a + b) / 2),) * 2 if b - a < 7e-15 * abs(a) else (a, b)
         for a, b in sorted(found)
@@ -77,7 +78,7 @@ def never_negative(formula: Formula, lower: float, upper: float) -> bool:
             return False
         rounding = np.nan_to_num(4 * (middle.high - middle.low), posinf=0.0)
         low, high = (end[~(floor >= -rounding)] for end in (low, high))
-        if len(low) > 50_000:
+        if len(low) > 20_000:
             raise ArithmeticError(
                 f"the kernel cannot be shown to be convex: its derivatives cancel too badly "
                 f"between {low.min():.3g} and {high.max():.3g}. Write it another way."
