@@ -77,6 +77,7 @@ PRECISE = {
     **{"abs": abs, "min": min, "max": max, "where": lambda test, yes, no: yes if test else no},
     "softplus": lambda u: mpmath.log1p(mpmath.exp(u)),
 }
+_STEPS = 5  # For each draw of the parameters.
 _OFFSETS = np.geomspace(1e-12, 1e9, 700)
 
 
@@ -235,8 +236,10 @@ def check_formula(seed: int, draws: int) -> list[tuple[str, str]]:
     except InputError as error:
         return [("no step", f"{label}: {error}")]
     outcomes = []
-    for _ in range(draws):
-        data, tau = draw_data(rng, 2), 10 ** rng.uniform(-1.5, 1.5)
+    for draw in range(draws):
+        if draw % _STEPS == 0:
+            data, geometry = draw_data(rng, 2), None
+        tau = 10 ** rng.uniform(-1.5, 1.5)
         places = rng.choice([0, data["a"], data["b"], -data["a"]], 2)
         target = places + data["reach"] * rng.standard_normal(2) * 10 ** rng.uniform(-2, 0.5)
         target = np.abs(target) if kernel.domain else target
@@ -245,9 +248,9 @@ def check_formula(seed: int, draws: int) -> list[tuple[str, str]]:
         used = {name: data[name] for name in problem.data}
         told, x = f"{label}, at C = {reference.linear.tolist()}, tau = {tau}, {used}", np.empty(2)
         try:
-            module.Geometry(used, {problem.shapes["x"][0]: 2}, np.float64).step(
-                reference.linear, tau, x
-            )
+            sizes = {problem.shapes["x"][0]: 2}
+            geometry = geometry or module.Geometry(used, sizes, np.float64)
+            geometry.step(reference.linear, tau, x)
         except ArithmeticError as error:
             outcomes.append(("refused", f"{told}: {error}"))
             continue
@@ -258,8 +261,8 @@ def check_formula(seed: int, draws: int) -> list[tuple[str, str]]:
 
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="scripts/soundness", description=__doc__)
-    parser.add_argument("--formulas", type=int, default=250, help="how many formulas to draw")
-    parser.add_argument("--draws", type=int, default=8, help="subproblems for each formula")
+    parser.add_argument("--formulas", type=int, default=134, help="how many formulas to draw")
+    parser.add_argument("--draws", type=int, default=15, help="subproblems for each formula")
     parser.add_argument("--seed", type=int, help="that of the first formula; fresh by default")
     options = parser.parse_args(arguments)
     first = int(np.random.default_rng().integers(10**9)) if options.seed is None else options.seed
