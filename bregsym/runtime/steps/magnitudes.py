@@ -1,4 +1,4 @@
-"""Shrinkages that hand magnitudes to an inner one: of entries, rows, columns or singular values."""
+"""Proximal maps that act on the sizes of entries, rows, columns or singular values."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from bregsym.runtime.steps.proximal import ProximalMap, length_of, require, with
 
 
 class Wrapper(ProximalMap):
-    """`inner` shrinks magnitudes. Among points with given ones, <v, x> is greatest along v."""
+    """`inner` maps magnitudes. Among points with given ones, <v, x> is greatest along v."""
 
     def __init__(self, inner: Any) -> None:
         self.inner = inner
@@ -144,7 +144,7 @@ class Largest(Wrapper):
 class Layered(Wrapper):
     """A penalty that scales with x, then `inner` on what it leaves, as in the sparse group lasso.
 
-    With P its shrinkage of v at m = 1, first(x) - <v, x> is at least -<P, x>, and equal to it
+    With P its minimizer at m = 1, first(x) - <v, x> is at least -<P, x>, and equal to it
     wherever `inner` only rescales parts of P.
     """
 

@@ -173,7 +173,7 @@ class Partition:
         require(not failed[-1], "the penalty's derivative overflows near the minimizer.")
         spans = [span for span, chosen in zip(self.spans, failed, strict=False) if chosen]
         count, parts = len(self.spans), []
-        for a, b in spans if count < 1000 else []:
+        for a, b in spans if count + 7 * len(spans) <= 1000 else []:
             points = [a, b]
             for _ in range(3):
                 points = sorted(points + [between(x, y) for x, y in pairwise(points)])

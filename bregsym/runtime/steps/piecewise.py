@@ -1,6 +1,7 @@
 """The proximal map of a penalty in pieces: at each entry, the best of its local minima."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -199,6 +200,7 @@ def even_piecewise(
     """
     half = Piecewise(formulas, weights, 0.0, max(-lower, upper), blur)
     half.load(np.zeros(1))
-    if half.solution(0.0)[0] == 0:
-        return CappedMagnitudes(half, lower, upper)
+    with suppress(ArithmeticError):  # If that cannot be shown, the search covers both signs.
+        if half.solution(0.0)[0] == 0:
+            return CappedMagnitudes(half, lower, upper)
     return Piecewise(formulas, weights, lower, upper, blur)

@@ -10,7 +10,7 @@ from bregsym.runtime.steps.proximal import FAR, ProximalMap, Threshold, require
 
 
 class Sums(ProximalMap):
-    """least <= sum(x) <= most along `axis`, beside the convex entrywise shrinkage `inner`.
+    """least <= sum(x) <= most along `axis`, beside the convex entrywise proximal map `inner`.
 
     The minimizer is that of `inner` at v - theta, with one multiplier theta for each sum. An
     array m must be constant along each sum.
@@ -166,21 +166,21 @@ class OpenSimplex(Budget):
 class Ends:
     """For each sum, the nearest trials on either side: 0 overshoots the goal and 1 falls short."""
 
-    def __init__(self, budget: Sums, goal: Array, x: Array) -> None:
-        self.budget, self.goal = budget, goal
+    def __init__(self, sums: Sums, goal: Array, x: Array) -> None:
+        self.sums, self.goal = sums, goal
         self.theta = [np.full(goal.shape, -np.inf), np.full(goal.shape, np.inf)]
         self.miss = [np.full(goal.shape, np.inf), np.full(goal.shape, -np.inf)]
         self.x = [x.copy(), x.copy()]
         self.take(np.zeros(goal.shape), x, np.ones(goal.shape, bool))
 
     def take(self, theta: Array, x: Array, open_: Array) -> None:
-        miss = self.budget.totals(x) - self.goal
-        mass = np.minimum(self.budget.totals(np.abs(x)), FAR / 1e50)
+        miss = self.sums.totals(x) - self.goal
+        mass = np.minimum(self.sums.totals(np.abs(x)), FAR / 1e50)
         miss[~(np.abs(miss) > 1e-15 * mass)] = 0.0
         self.recent = miss > 0
         for side, better in enumerate((open_ & (miss >= 0), open_ & (miss <= 0))):
             self.theta[side][better], self.miss[side][better] = theta[better], miss[better]
-            np.copyto(self.x[side], x, where=self.budget.spread(better))
+            np.copyto(self.x[side], x, where=self.sums.spread(better))
 
     def open(self) -> Array:
         low, high = self.theta
@@ -199,7 +199,7 @@ class Ends:
     def blend(self) -> Array:
         """The point between the two trials that has the sum exactly."""
         over, under = self.miss
-        first = self.budget.spread(np.where(over == under, 1.0, under / (under - over)))
-        second = self.budget.spread(np.where(over == under, 0.0, over / (over - under)))
+        first = self.sums.spread(np.where(over == under, 1.0, under / (under - over)))
+        second = self.sums.spread(np.where(over == under, 0.0, over / (over - under)))
         blend = first * self.x[0] + second * self.x[1]
         return np.clip(blend, np.minimum(*self.x), np.maximum(*self.x))
