@@ -1,6 +1,7 @@
 """The checked constant that stands behind a run."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -61,20 +62,25 @@ def resolve_kernel(problem: Problem) -> Problem:
 
 
 def guarantee(
-    problem: Problem, L: object = None, certificate: Given | None = None, may_anchor: bool = False
+    problem: Problem,
+    L: object = None,
+    certificate: Given | None = None,
+    may_anchor: bool = False,
+    has_step: Callable[[Problem], bool] = lambda _: True,
 ) -> Guarantee:
     """Proves `L`, or the best constant at hand. A given certificate takes the place of a search.
 
     Where no kernel is found for "auto", a derived one stands in if it may, and else the Euclidean
-    one. Raises InputError if no values are found for the unknowns, or if the certificate does not
-    serve.
+    one. A derived kernel with no step gives way to the next choice. Raises InputError if no values
+    are found for the unknowns, or if the certificate does not serve.
     """
     if certificate is not None:
         return _from_certificate(problem, L, _checked(certificate))
     if L is not None:
         problem.parse_constant(L)
     for candidate in _candidates(problem, may_anchor and L is None):
-        if (result := _prove(candidate, L)).constant is not None:
+        result = _prove(candidate, L)
+        if result.constant and (not candidate.derives_kernel or has_step(result.problem)):
             return result
         if not candidate.derives_kernel or problem.derives_kernel:
             failure = result
@@ -157,17 +163,21 @@ def _checked(certificate: Given) -> Certificate:
 
 
 def _from_certificate(problem: Problem, L: object, given: Certificate) -> Guarantee:
-    if is_open(problem):
+    if problem.derives_kernel:
+        problem = with_interior(problem) if given.statement.domain else problem
+    elif is_open(problem):
         problem = problem.replace(kernel=None)
     if not certificates.is_about(given.statement, problem):
         raise InputError(
             f"certificate: it is about another statement, {given.statement}. "
             "Make one for this problem with `bregsym verify --certificate FILE`."
         )
-    problem = problem.replace(kernel=given.statement.kernel)
+    problem = problem.replace(kernel=given.statement.to_dict()["kernel"])
     for name, kind in given.statement.data.items():
         if problem.data.get(name) != kind:
             raise InputError(f"certificate: it needs the datum {name}, of the kind {kind}.")
+    if L is not None and problem.derives_kernel:
+        _require_one(problem.parse_constant(L))
     if L is not None:
         constant = given.statement.parse_constant(L)
         given = carry_over(given, replace(given, L=constant, facts=()))

@@ -24,7 +24,7 @@ class Bench:
 
     @property
     def seeds(self) -> range:
-        return range(1 if self.quick else 5)
+        return range(1 if self.quick else 3)
 
     def clock(self) -> float:
         return time.process_time() if self.quick else time.perf_counter()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
-from bregsym import InputError, Problem, derive, generate, solve
+from bregsym import InputError, Problem, derive, generate, solve, verify
 from bregsym.runtime import threads
 
 RANDOM = np.random.default_rng(3)
@@ -241,3 +241,11 @@ def test_an_entry_under_a_nonconvex_penalty_takes_its_global_minimizer(regulariz
 
     assert x.min() >= -1
     assert np.all(objective(x) <= objective(grid[:, None, None]).min(axis=0) + 1e-12)
+
+
+def test_a_certificate_of_a_derived_kernel_stands_behind_a_run():
+    problem = derived("kl-nmf")
+    result = after(2, problem, {"A": COUNTS}, certificate=verify(problem).certificate)
+    assert (result.proved, result.kernel) == (True, "anchored")
+    with pytest.raises(InputError, match="has L = 1, not 2"):
+        after(2, problem, {"A": COUNTS}, L=2)

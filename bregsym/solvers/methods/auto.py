@@ -9,11 +9,15 @@ from bregsym.solvers.quasi_newton.directions import is_positive
 def favours_sweeps(problem: Problem) -> bool:
     """Whether derived steps in single entries should be tried before a fixed kernel.
 
-    They should for a product of blocks, unless it is least squares with l2 terms, where
-    quasi-Newton steps do best, or the regularizer has no proximal map that is cheap entry by entry.
+    They should for a product of blocks, or for one factor inside a domain. Least squares is the
+    exception, unless it has l1 terms or bounds: quasi-Newton steps do best there.
     """
     model = read_model(problem)
-    if model.remainder or model.spectral or not any(len(fit.blocks) > 1 for fit in model.fits):
+    factors = problem.domain and all(kind.ndim == 2 for kind in problem.variables.values())
+    products = [
+        fit for fit in model.fits if len(fit.blocks) > 1 or (factors and fit.argument.op == "@")
+    ]
+    if model.remainder or model.spectral or not products:
         return False
     if not all(map(_is_least_squares, model.fits)):
         return True
