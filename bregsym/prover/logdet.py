@@ -44,7 +44,9 @@ def kernels(problem: Problem, budget: Budget) -> Iterator[list[Finding]]:
     with suppress(*_FAILURES):
         terms = [*map(_barrier, problem.domain)]
         excess = Excess(Claim(problem.replace(kernel=" + ".join(terms)), "holds", "upper", None))
-        terms += [f"trace(inv({t.argument}))" for t in excess.smooth if isinstance(t, Inverse)]
+        # A kernel with the inverse of anything but a block would have no step.
+        inverted = [term.argument.name for term in excess.smooth if isinstance(term, Inverse)]
+        terms += [f"trace(inv({name}))" for name in inverted if name]
         if any(isinstance(t, Node) and not all(excess.curvature(t)) for t in excess.smooth):
             terms.append(f"norm({', '.join(problem.variables)})**2 / 2")
         posed = problem.replace(kernel=" + ".join(dict.fromkeys(terms)).replace("+ -", "- "))

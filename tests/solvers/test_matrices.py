@@ -44,6 +44,15 @@ def test_an_optimal_design(name):
     assert np.diff(result.history["objective"]).max() <= 1e-12
 
 
+def test_an_a_optimal_design_runs_without_a_proof():
+    H = DESIGNS["normal"](np.random.default_rng(2))
+    problem = bregsym.Problem.load("d-optimal").replace(smooth="trace(inv(H @ diag(x) @ H.T))")
+    result = bregsym.solve(problem, {"H": H})
+    sensitivity = np.sum(np.linalg.solve(H * result.x["x"] @ H.T, H) ** 2, axis=0)
+    assert (result.status, result.proved) == ("converged", False)
+    assert sensitivity.max() == pytest.approx(result.objective, rel=1e-4)
+
+
 def test_a_design_leaves_the_face_on_which_it_starts():
     H = DESIGNS["normal"](np.random.default_rng(1))
     result = bregsym.solve("d-optimal", {"H": H}, start={"x": (np.arange(200) < 6) / 6})

@@ -109,7 +109,8 @@ class Excess:
     def stages(self) -> Iterator[tuple[Bound | None, Combination]]:
         """`L h - sign * f`, and then what is left after each bound. Second derivatives fall."""
         assert self.claim.constant
-        constant, left = self.constant(self.claim.constant), defaultdict(lambda: sympy.S.Zero)
+        constant = self.constant(self.claim.constant)
+        left: Combination = defaultdict(lambda: sympy.S.Zero)
         for term in (*self.smooth, *self.kernel):
             scaled = algebra.times(constant, self.kernel.get(term, sympy.S.Zero))
             left[term] = scaled - self.smooth.get(term, 0)
