@@ -7,6 +7,7 @@ import numpy as np
 from bregsym.checker.certificate import Certificate
 from bregsym.checker.claim import Claim, Side
 from bregsym.checker.witness.evaluation import Evaluation
+from bregsym.checker.witness.instance import without_direction
 from bregsym.checker.witness.jets import Array, Jet
 from bregsym.language.numeric import evaluate
 from bregsym.language.problem import Problem
@@ -74,7 +75,7 @@ def _cut(known: Certificate, shown: dict[str, Any], t: float | None, width: floa
     at = Evaluation(Floats(), values, observed, anchor)
     inside = np.ones(len(steps), dtype=bool)
     for condition in problem.domain:
-        inside &= at.holds(condition)
+        inside &= without_direction(at).holds(condition)
     lines = []
     for jet in (at.jet(formula) for formula in (problem.smooth, problem.kernel) if formula):
         value = np.where(inside, jet.value.ravel(), np.nan)

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from bregsym import Problem
+from bregsym.checker.certificate import Certificate
 from bregsym.checker.claim import Claim, InvalidProofError
 from bregsym.checker.kernels.rule import check_trait
 from bregsym.checker.kernels.traits import Trait
 from bregsym.checker.logdet.rule import Excess
 from bregsym.checker.rules import check_proof
+from bregsym.pipeline.section import section
 from bregsym.prover import logdet
 from bregsym.prover.interface import Budget, Question
 from bregsym.prover.witness import search as witnesses
@@ -167,6 +169,11 @@ def test_a_constant_that_is_too_small_has_a_witness(smooth, kernel, L):
     (finding,) = witnesses.search(question, Budget(60))
     assert finding.claim.kind == "fails"
     check_proof(finding.claim, finding.proof)
+
+
+def test_a_plot_ends_at_the_boundary_of_the_cone():
+    cut = section(Certificate(problem_of("-logdet(A @ X @ A.T)", CONE)))
+    assert 0 < np.isnan(cut.kernel).mean() < 1
 
 
 def test_the_trace_of_an_inverse_is_convex():
