@@ -1,8 +1,9 @@
 """The connection to a Dask cluster, and objects that live on its workers and outlast them."""
 
+from asyncio import run_coroutine_threadsafe
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
@@ -60,9 +61,10 @@ class Residents:
         """Each function's result on its object."""
         from distributed import KilledWorker
 
-        for _ in range(_ATTEMPTS):
+        for attempt in range(_ATTEMPTS):
             try:
-                self._place()
+                if attempt or len(set(self.homes.values())) < self.count:
+                    self._place()
                 return self._run(functions)
             except (OSError, CancelledError, KilledWorker) as error:
                 cause = error
@@ -98,22 +100,25 @@ class Residents:
                 self.homes[k] = least
 
     def _run(self, functions: Sequence[Callable[[Any], Any]]) -> list[Any]:
+        """Dask would wait for ever on a task that is pinned to a lost worker, so this polls."""
         import dask
-        from distributed import wait
 
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
             tasks = [
                 self.client.submit(function, self.objects[k], workers=[self.homes[k]], pure=False)
                 for k, function in enumerate(functions)
             ]
+        gathering = self.client.gather(tasks, asynchronous=True)
+        results = run_coroutine_threadsafe(gathering, self.client.loop.asyncio_loop)
         try:
-            while True:
-                with suppress(TimeoutError):
-                    wait(tasks, timeout=_POLL_SECONDS)
-                    return [task.result(timeout=_WORKER_SECONDS) for task in tasks]
+            while not wait([results], _POLL_SECONDS).done:
+                if results.cancelled() or self.client.status != "running":
+                    raise CancelledError
                 if lost := set(self.homes.values()) - self.client.nthreads().keys():
                     raise ConnectionError(f"{min(lost)} has gone")
+            return results.result()
         finally:
+            results.cancel()
             for task in tasks:
                 task.release()
 

@@ -73,7 +73,7 @@ def solve(
       the run goes on from it, up to `max_iter` iterations in all.
     - `options` go to the method. docs/methods.md lists them.
     - `dask` is a Client or a scheduler's address. Its workers share the data: docs/cluster.md.
-    - `opnorms` bound the spectral norms of data that are a LinearOperator: docs/imaging.md.
+    - `opnorms` bound the spectral norms of LinearOperator data: docs/tutorials/imaging.md.
     """
     precision = _precision(dtype)
     controls = Controls(

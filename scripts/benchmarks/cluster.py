@@ -24,17 +24,17 @@ _MB = 1e6
 
 def shares(bench: Bench) -> Iterator[Figure]:
     """The traffic is all that the loopback interface carries, so the machine must be idle."""
-    for size in ("100k", "1m") if bench.quick else ("100k", "25m"):
+    for size in ("100k", "1m") if bench.quick else ("100k", "10m"):
         with TemporaryDirectory() as folder:
             (rows, columns), count = _write(Path(folder), size)
             alone = _job(folder, 0)
             for workers in (2,) if size == "100k" else (2, 4):
                 found, about = _job(folder, workers), f"{count:,} ratings, {workers} workers"
                 factors = 8 * _RANK * (rows + workers * columns)
-                yield from _figures(found, alone, about, factors, brief=size == "100k")
+                yield from _figures(found, alone, about, factors)
 
 
-def _figures(found: Any, alone: Any, about: str, factors: int, brief: bool) -> Iterator[Figure]:
+def _figures(found: Any, alone: Any, about: str, factors: int) -> Iterator[Figure]:
     def sized(measure: str, ours: float, theirs: float, name: str) -> Figure:
         against = f"{digits(theirs / _MB)} MB, {name}"
         return Figure("scale", measure, f"{digits(ours / _MB)} MB", against, digits(ours / theirs))
@@ -42,8 +42,6 @@ def _figures(found: Any, alone: Any, about: str, factors: int, brief: bool) -> I
     ours, theirs = found["seconds"], alone["seconds"]
     against, ratio = f"{duration(theirs)}, one thread", digits(theirs / ours)
     yield Figure("scale", f"iteration, {about}", duration(ours), against, ratio)
-    if brief:
-        return
     yield sized(f"traffic of an iteration, {about}", found["traffic"], factors, "the factors sent")
     for who in ("worker", "driver"):
         yield sized(f"peak memory of a {who}, {about}", found[who], alone["driver"], "one process")

@@ -94,7 +94,7 @@ def read_operator(name: str, value: Any, kind: Declaration, bound: Any = None) -
             raise InputError(
                 f"opnorms: the spectral norm of {name} is {least:.6g} or more, not {bound}."
             )
-        operator.probed[f"opnorm({name}) <= {bound}"] = None
+        operator.probed[f"opnorm({name}) <= {bound:g}"] = None
     return operator
 
 
