@@ -10,13 +10,14 @@ Constants:
 - `STEP_DATA`: the data that `Geometry`, `Step` and `Proxes` read.
 
 Classes: `Geometry`; `Objective`, if the problem has a smooth part; and those asked for as extras.
-Each is made as `cls(data, sizes, dtype)`. `sizes` maps a dimension's name to its length. `dtype`
-is float64 or float32, for points and data alike; sums are accumulated in float64. In `data` a
-scalar is a float, a dense array is C-contiguous, a sparse matrix is a canonical `csr_array`, an
-incomplete matrix is a canonical `csr_array` whose stored entries are the observed ones, and an
-incomplete vector has NaN where it is missing. No method changes an argument other than `out`, and
-`out` is never one of the others. A subproblem with no solution raises ArithmeticError with the
-reason. NaN passes through, and never makes a loop endless.
+Each is made as `cls(data, sizes, dtype)`. `sizes` maps a dimension's name to its length. `dtype` is
+float64 or float32, for points and data alike; sums are accumulated in float64. In `data` a scalar
+is a float, a dense array is C-contiguous, a sparse matrix is a canonical `csr_array`, an incomplete
+matrix is a canonical `csr_array` whose stored entries are the observed ones, and an incomplete
+vector has NaN where it is missing. A matrix of which only products are taken may be an
+`inputs.operator.Operator`. No method changes an argument other than `out`, and `out` is never one
+of the others. A subproblem with no solution raises ArithmeticError with the reason. NaN passes
+through, and never makes a loop endless.
 """
 
 from collections.abc import Iterator
