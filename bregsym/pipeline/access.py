@@ -23,8 +23,9 @@ class Access:
 
     def objection(self, problem: Problem, method: type[Method] | None = None) -> str | None:
         """Why this problem cannot run, with its kernel and its update or with this method."""
-        if self.cluster and self.operators:
-            return f"dask: the operator {min(self.operators)} has no entries to share out."
+        operators = {n for n, kind in problem.data.items() if kind.ndim == 2} & self.operators
+        if self.cluster and operators:
+            return f"dask: the operator {min(operators)} has no entries to share out."
         swept = problem.derives_kernel and problem.update != "joint"
         if method and (method.derived_update or set(method.extras) - {"proxes"}):
             subject = method.name
@@ -37,11 +38,11 @@ class Access:
                 f"dask: {subject} reads the entries itself, and workers offer only the sum of "
                 "their gradients. Take joint steps with a fixed kernel, as the method auto does."
             )
-        if subject and (names := self.operators.intersection(problem.data)):
+        if subject and operators:
             return (
-                f"{subject} reads the entries of {min(names)} in {problem.smooth}, and an operator "
-                "offers only products. Take joint steps, as the method auto does."
+                f"{subject} reads the entries of {min(operators)} in {problem.smooth}, and an "
+                "operator offers only products. Take joint steps, as the method auto does."
             )
         kernel = None if method and not method.bregman else problem.kernel
         trees = (problem.smooth, kernel, problem.regularizer, *problem.constraints, *problem.domain)
-        return next(filter(None, (lacking_entries(t, self.operators) for t in trees if t)), None)
+        return next(filter(None, (lacking_entries(t, operators) for t in trees if t)), None)

@@ -165,6 +165,22 @@ def test_the_term_that_needs_entries_is_named():
         bregsym.solve("poisson", {"A": aslinearoperator(A), "b": b}, method="hals")
 
 
+def test_an_operator_is_no_vector():
+    A = aslinearoperator(counts()[0])
+    with pytest.raises(InputError, match="an operator can only be a complete matrix"):
+        bregsym.solve("poisson", {"A": A, "b": A})
+
+
+def test_methods_are_compared_on_an_operator():
+    A, b = counts()
+    settings = {"methods": ["bpg"], "max_iter": 3, "jobs": 1, "start": {"x": np.ones(8)}}
+    free, dense = (
+        bregsym.compare("poisson", {"A": M, "b": b}, **settings).runs[0]
+        for M in (aslinearoperator(A), A)
+    )
+    np.testing.assert_allclose(free.history["objective"], dense.history["objective"])
+
+
 def test_a_checkpoint_knows_its_operator(tmp_path):
     A, b = counts()
 

@@ -19,7 +19,7 @@ _POWER_STEPS = 8
 
 def is_operator(value: Any) -> bool:
     """PyLops's operators are no subclass of SciPy's, and offer the same."""
-    return hasattr(value, "matvec") and hasattr(value, "shape")
+    return isinstance(value, Operator) or (hasattr(value, "matvec") and hasattr(value, "shape"))
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,6 +75,8 @@ def read_operator(name: str, value: Any, kind: Declaration, bound: Any = None) -
         raise InputError(
             f"{name} is declared {kind}, and an operator can only be a complete matrix."
         )
+    if isinstance(value, Operator):  # `compare` reads the data once for all its runs.
+        return value
     rows, columns = shape = tuple(map(int, value.shape))
     if not (rows and columns):
         raise InputError(f"{name} is empty: its shape is {shape}.")
