@@ -191,9 +191,10 @@ class Reference:
             return f"{x.tolist()} is not feasible"
         own, size = self.objective(x, min)
         for rival in self.candidates(target):
+            # An entry that agrees to rounding is the same, however steep the penalty is there.
+            rival = np.where(np.isclose(rival, x, rtol=1e-13, atol=1e-150), x, rival)
             value, rival_size = self.objective(rival, max)
-            near = np.allclose(rival, x, rtol=1e-13, atol=1e-150)
-            if not near and not own <= value + 1e-11 * min(size, rival_size) + 1e-140:
+            if not own <= value + 1e-11 * min(size, rival_size) + 1e-140:
                 return f"{rival.tolist()} is lower than {x.tolist()}, by {float(own - value):.3g}"
         return None
 

@@ -85,9 +85,9 @@ def factored(expr: Expr, x: Symbol | None = None) -> Expr:
     """
     if sympy.count_ops(expr) > _LARGEST:
         return sympy.factor_terms(expr)
-    expr = sympy.factor_terms(expr, clear=False) if x and shifts(expr, x) else expr
+    multiples = {shift: shift.primitive() for shift in (shifts(expr, x) if x else ())}
     opaque = [
-        *(shifts(expr, x) if x else ()),
+        *(shift for _, shift in multiples.values()),
         *expr.atoms(sympy.Function, sympy.Min, sympy.Max),
         *(p for p in expr.atoms(sympy.Pow) if not _is_tame(p)),
     ]
@@ -99,6 +99,7 @@ def factored(expr: Expr, x: Symbol | None = None) -> Expr:
                 if ratio.is_Integer and 1 < ratio < 9 and masks[other].is_Symbol:
                     masks[atom] = masks[other] ** ratio
     restore = {mask: atom for atom, mask in masks.items() if mask.is_Symbol}
+    masks |= {whole: factor * masks[shift] for whole, (factor, shift) in multiples.items()}
     return sympy.factor(sympy.together(expr.xreplace(masks))).xreplace(restore)
 
 
@@ -121,8 +122,9 @@ def collected(expr: Expr) -> Expr:
     def collect(node: Expr) -> Expr:
         groups: dict[Expr, list[Expr]] = {}
         for term in node.args:
-            common = sympy.Mul(*_exponentials(term))
-            groups.setdefault(common, []).append(term / common)
+            found = _exponentials(term)
+            others = (factor for factor in sympy.Mul.make_args(term) if factor not in found)
+            groups.setdefault(sympy.Mul(*found), []).append(sympy.Mul(*others))
         return sympy.Add(*(common * sympy.Add(*terms) for common, terms in groups.items()))
 
     return expr.replace(lambda node: node.is_Add and node.has(sympy.exp), collect)

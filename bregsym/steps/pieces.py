@@ -56,7 +56,9 @@ def derive_curve(reader: Reader, stage: Stage, quadratic: Expr, where: str) -> C
     single = sum(not piece.is_point for piece in splitter.pieces) == 1 or stage.penalty == 0
     convex = splitter.convex and single and not stage.penalty.has(sympy.Piecewise, sympy.sign)
     cuts = in_order(splitter.cuts)
-    return Curve(tree, tuple(splitter.pieces), cuts, turns, weights, convex, splitter.may_jump)
+    return Curve(
+        tree, tuple(splitter.pieces), cuts, turns, weights, convex, in_order(splitter.jumps)
+    )
 
 
 def _on_side(penalty: Expr, x: Expr) -> Expr:
@@ -102,7 +104,7 @@ class _Splitter:
     cuts: list[Expr] = field(default_factory=list)
     turns: list[tuple[Expr, Interval]] = field(default_factory=list)
     convex: bool = True
-    may_jump: bool = False
+    jumps: list[Expr] = field(default_factory=list)
 
     def keep(self, piece: Piece) -> Piece:
         if len(self.pieces) >= PIECES:
@@ -137,7 +139,8 @@ class _Splitter:
             self.note_zeros(difference, x, within)
         if isinstance(kink, sympy.Piecewise | sympy.sign) and test.has(x):
             zero = _zero(difference, x)
-            self.may_jump |= zero is None or (values[0] - values[1]).subs(x, zero).expand() != 0
+            if zero is None or (values[0] - values[1]).subs(x, zero).expand() != 0:
+                self.jumps.append(sympy.nan if zero is None else zero)
         return Fork(shown, *(self.split(e, x, part, (*path, fact)) for e, part, fact in options))
 
     def smooth(self, expr: Expr, x: Symbol, within: Interval, path: tuple[Expr, ...]) -> Piece:

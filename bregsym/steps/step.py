@@ -98,7 +98,7 @@ class Curve:
     """A scalar penalty in pieces, with the points that part them and where their curvature turns.
 
     `cuts` are in closed form. The others are where a formula in `turns` changes sign.
-    `may_jump` is whether the penalty may be discontinuous away from 0.
+    `jumps` are where it may be discontinuous away from 0, or NaN if that has no closed form.
     """
 
     tree: Fork | Piece
@@ -107,7 +107,7 @@ class Curve:
     turns: tuple[tuple[Expr, Interval], ...]
     weights: tuple[Symbol, ...]
     surely_convex: bool
-    may_jump: bool
+    jumps: tuple[Expr, ...]
 
 
 class Limit(NamedTuple):

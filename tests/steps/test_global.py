@@ -81,6 +81,14 @@ def test_wells_between_which_the_formula_underflows(formula, centres):
     check(formula, trials, windows, lam=centres[0], mu=centres[1])
 
 
+def test_a_softplus_far_from_its_bend():
+    """At x = 400 the penalty and its derivative underflow."""
+    x = vector_step(
+        problem_of(EUCLID, "sum(softplus(3 - lam * (x**2 - c)))"), [-400.0], lam=2.0, c=1.0
+    )
+    assert x == pytest.approx([400], rel=1e-15)
+
+
 @pytest.mark.parametrize("c", [-3.0, 0.5])
 @pytest.mark.parametrize("test", ["sqrt(abs(x)) > c", "abs(x)**0.25 + c**2 > 0"])
 def test_a_boundary_that_squaring_would_invent(test, c):

@@ -35,8 +35,8 @@ class Curves:
         """Source for the search over a stage's penalty, given that for its bounds."""
         assert stage.curve
         curve, blur = stage.curve, []
-        if curve.may_jump:
-            exact = stage.level == "entries" and not curve.turns and all(map(_is_exact, curve.cuts))
+        if curve.jumps:
+            exact = stage.level == "entries" and all(map(_is_exact, curve.jumps))
             blur = [f"blur=2e-7 if dtype == np.float32 else {0.0 if exact else 1e-14}"]
         weights = [self.writer.values(curve.weights)] * bool(curve.weights)
         arguments = [f"{self._name(curve, len(self.named))}()", *weights, *bounds, *blur]
@@ -63,9 +63,7 @@ class Curves:
             functions.append(self._cuts(curve, local(f"{name}_cuts")))
             arguments.append(f"cuts={local(f'{name}_cuts')}")
         facts = {"kernel": _kernel_pieces(curve), "convex": curve.surely_convex}
-        arguments += [
-            f"{k}=True" for k, holds in {**facts, "jumps": curve.may_jump}.items() if holds
-        ]
+        arguments += [f"{k}=True" for k, holds in {**facts, "jumps": curve.jumps}.items() if holds]
         body = [listing("return Penalty(", arguments, ")", 4)]
         return [*functions, define(name, [], "The penalty, for the search.", body, jit=False)]
 
@@ -140,4 +138,6 @@ def _kernel_pieces(curve: Curve) -> dict[int, Piece]:
 def _is_exact(cut: Expr) -> bool:
     """Whether every spelling of a comparison with the cut gives the same answer there."""
     factor, rest = cut.as_coeff_Mul()
-    return bool(factor.q.bit_count() == 1 and (rest == 1 or (rest.is_Symbol and abs(factor) == 1)))
+    return factor.is_Rational and bool(
+        factor.q.bit_count() == 1 and (rest == 1 or (rest.is_Symbol and abs(factor) == 1))
+    )
