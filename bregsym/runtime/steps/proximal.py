@@ -9,6 +9,7 @@ from bregsym.runtime.base import Array, fast, jit
 
 # Stands for infinity in a search. Its square is still finite.
 FAR = 1e150
+_TINY = float(np.finfo(np.float32).tiny)
 
 
 def length_of(x: Array, axis: int | None = None) -> Any:
@@ -22,8 +23,15 @@ def length_of(x: Array, axis: int | None = None) -> Any:
 
 
 def within(x: Array, lower: Any, upper: Any, slack: float) -> bool:
-    """Whether no entry is out of bounds by more than rounding."""
-    below, above = (slack * abs(end) + float(np.finfo(x.dtype).tiny) for end in (lower, upper))
+    """Whether no entry is out of bounds by more than rounding.
+
+    An open bound at 0 comes as the run's least normal number, and admits 0. A float32 run may
+    have widened `x` to float64.
+    """
+    below, above = (
+        np.where(abs(end) == _TINY, _TINY, slack * abs(end) + float(np.finfo(x.dtype).tiny))
+        for end in (lower, upper)
+    )
     return not np.any((x < lower - below) | (x > upper + above))
 
 
