@@ -1,6 +1,6 @@
-"""Moves size between the two factors of each component, which keeps f and lowers R.
+"""Moves size between the two factors of each component, which keeps f.
 
-Block updates do that only slowly, since each holds the other factor fixed.
+That can lower R, as block updates do only slowly, since each holds the other factor fixed.
 """
 
 import math
@@ -17,15 +17,20 @@ from bregsym.solvers.blocks.extrapolation import Clipped
 from bregsym.solvers.contract import Array
 from bregsym.solvers.vectors import compiled
 
+_DRIFT = 4  # A factor may be off balance by this many powers of 2.
+_OVERSIZED = 1e3  # The factors' squared norms, over the norm of their product.
+
 Pair = tuple[tuple[str, int], tuple[str, int]]
 """Two matrices that occur only in their product, each with the axis that it sums over."""
 
 
-def find_pairs(problem: Problem, thresholds: Mapping[str, Clipped]) -> list[Pair]:
-    """The pairs in which both blocks are penalized, and bounded by signs at most."""
+def find_pairs(
+    problem: Problem, thresholds: Mapping[str, Clipped], penalized: bool = True
+) -> list[Pair]:
+    """The pairs that are bounded by signs at most. Both blocks are `penalized`, or neither is."""
     known = read_thresholds(problem)
-    scaling = {name for name in known if known[name].uniform and _scales(thresholds[name])}
-    return [pair for pair in _products(problem) if all(name in scaling for name, _ in pair)]
+    scaling = {n for n in known if known[n].uniform and _scales(thresholds[n], penalized)}
+    return [pair for pair in pairs_of_factors(problem) if all(name in scaling for name, _ in pair)]
 
 
 def balance(pair: Pair, thresholds: Mapping[str, Clipped], *points: Mapping[str, Array]) -> None:
@@ -43,6 +48,44 @@ def balance(pair: Pair, thresholds: Mapping[str, Clipped], *points: Mapping[str,
     factors = np.where((p > 0) & (q > 0), q / p, 1.0) ** (1 / degree)
     for blocks in points:
         _rescale(*columns(pair, blocks), factors)
+
+
+def even_out(pair: Pair, blocks: Mapping[str, Array]) -> bool:
+    """Rescales components whose factors have drifted far apart, by powers of 2, which are exact.
+
+    With no penalty to hold them, extrapolation can drive one factor to overflow. Returns whether
+    the blocks changed.
+    """
+    x, y = columns(pair, blocks)
+    p, q = (np.einsum("ij,ij->j", view, view, dtype=float) for view in (x, y))
+    powers = (np.frexp(q)[1] - np.frexp(p)[1]) // 4 * ((p > 0) & (q > 0))
+    if np.abs(powers).max() <= _DRIFT:
+        return False
+    x[...], y[...] = np.ldexp(x, powers), np.ldexp(y, -powers)
+    return True
+
+
+def refactor(pair: Pair, weights: Mapping[str, float], blocks: Mapping[str, Array]) -> bool:
+    """Splits the product's SVD evenly between factors that are far larger than it needs.
+
+    That minimizes the squared norms with these `weights`, which are taken as equal if both are 0.
+    Returns whether the factors were replaced.
+    """
+    views, (a, b) = columns(pair, blocks), (weights[name] for name, _ in pair)
+    if (a > 0) != (b > 0) or min(map(len, views)) < views[0].shape[1]:
+        return False
+    tilt = (a / b) ** 0.25 if a else 1.0
+    x, y = (view.astype(np.float64, copy=False) for view in views)
+    P, Q = tilt**2 * (x.T @ x), (y.T @ y) / tilt**2
+    if not _OVERSIZED * math.sqrt(abs(np.vdot(P, Q))) < P.trace() + Q.trace() < math.inf:
+        return False
+    (left, upper), (right, lower) = np.linalg.qr(x), np.linalg.qr(y)
+    u, values, v = np.linalg.svd(upper @ lower.T)
+    if not values.all():  # A component that is 0 in both factors would stay so.
+        return False
+    roots = np.sqrt(values)
+    views[0][...], views[1][...] = left @ (u * roots / tilt), right @ (v.T * roots * tilt)
+    return True
 
 
 def columns(pair: Pair, blocks: Mapping[str, Array]) -> list[Array]:
@@ -72,14 +115,14 @@ def _rescale(x: Array, y: Array, factors: Array) -> None:
             y[i, j] *= inverse
 
 
-def _scales(threshold: Clipped) -> bool:
+def _scales(threshold: Clipped, penalized: bool) -> bool:
     linear, lasso, square, lower, upper = threshold
     signs = lower in (0, -math.inf) and upper in (0, math.inf) and (lower == 0 or not linear)
-    return signs and linear >= 0 and linear + lasso + square > 0
+    return signs and linear >= 0 and (linear + lasso + square > 0) == penalized
 
 
 @lru_cache(maxsize=64)
-def _products(problem: Problem) -> list[Pair]:
+def pairs_of_factors(problem: Problem) -> list[Pair]:
     axes, model = {}, read_model(problem)
     others = [*(term.entries for term in model.remainder), *(f.argument for f in model.spectral)]
     for name in (name for name, kind in problem.variables.items() if kind.ndim == 2):

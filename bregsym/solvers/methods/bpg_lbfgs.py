@@ -6,6 +6,7 @@ import numpy as np
 
 from bregsym.solvers import vectors
 from bregsym.solvers.backtracking import backtrack, first_constant
+from bregsym.solvers.blocks.balance import pairs_of_factors, refactor
 from bregsym.solvers.curvature import diagonal_curvature
 from bregsym.solvers.inputs.sizes import whole
 from bregsym.solvers.methods.method import Method
@@ -20,7 +21,7 @@ from bregsym.solvers.quasi_newton.directions import (
 )
 from bregsym.solvers.quasi_newton.preconditioner import FLOOR
 from bregsym.solvers.quasi_newton.secants import LONG, Secants
-from bregsym.solvers.run import Run
+from bregsym.solvers.run import Iterate, Run
 from bregsym.solvers.stationarity import Stationarity
 
 _TRIALS = 4
@@ -61,8 +62,11 @@ class BpgLbfgs(Method):
 
     def step(self) -> None:
         run, secants = self.run, self.secants
-        if not run.iteration and type(self.path) is Smooth and self.path.preconditioner:
-            self._begin()
+        if type(self.path) is Smooth and self.path.preconditioner:
+            if not run.iteration % _STALEST and self._refactor():
+                return
+            if not run.iteration:
+                self._begin(run.here)
         if isinstance(self.path, Rooted) and run.iteration >= self.path.scale_at:
             self._rescale(self.path)
         if isinstance(self.path, Projected) and not secants.gain:
@@ -84,13 +88,32 @@ class BpgLbfgs(Method):
         if secants.count and (refreshed or trials != 1 or not self.path.preconditioner):
             secants.fit_gain(self.path.metric)
 
-    def _begin(self) -> None:
+    def _begin(self, at: Iterate) -> None:
         """Needs no first step to find a scale: each block takes its share of a Newton step."""
         run, preconditioner = self.run, self.path.preconditioner
         assert preconditioner
-        self.path.measure(run.here, self.constant, self.derivative)
-        preconditioner.refresh(run.here.point, self._floor())
-        self.secants.gain = 1 / (preconditioner.unit * len(run.layout.shapes))
+        self.path.measure(at, self.constant, self.derivative)
+        preconditioner.refresh(at.point, self._floor())
+        self.secants.forget(1 / (preconditioner.unit * len(run.layout.shapes)))
+
+    def _refactor(self) -> bool:
+        """Starts afresh from balanced factors, if huge ones cancel or are of very unequal size.
+
+        Steps keep what a start of the wrong scale leaves, until rounding hides the product.
+        """
+        run = self.run
+        run.next.point[:] = run.here.point
+        blocks = run.layout.blocks(run.next.point)
+        weights = dict(zip(blocks, run.weights or (), strict=True))
+        if not sum(refactor(pair, weights, blocks) for pair in pairs_of_factors(run.problem)):
+            return False
+        run.evaluate(run.next)
+        run.next.penalty = run.geometry.regularizer(run.next.point)
+        if not run.next.objective <= run.here.objective + run.tolerated_rise:
+            return False
+        self._begin(run.next)
+        self.refresh_at = 0
+        return True
 
     def _rescale(self, path: Rooted) -> None:
         path.rescale(self.run.here)

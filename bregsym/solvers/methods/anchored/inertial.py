@@ -1,7 +1,7 @@
 """Anchored steps with extrapolation, which is undone whenever the objective would rise."""
 
 from bregsym.model.thresholds import read_thresholds
-from bregsym.solvers.blocks.balance import balance, find_pairs
+from bregsym.solvers.blocks.balance import balance, even_out, find_pairs
 from bregsym.solvers.blocks.extrapolation import MARGIN, clipped_thresholds, extrapolate
 from bregsym.solvers.blocks.mixing import can_mix, mix
 from bregsym.solvers.methods.anchored.plain import AnchoredBpg
@@ -28,6 +28,7 @@ class AnchoredInertial(AnchoredBpg):
         super().__init__(run)
         self.thresholds = clipped_thresholds(run)
         self.pairs = find_pairs(run.problem, self.thresholds)
+        self.free_pairs = find_pairs(run.problem, self.thresholds, penalized=False)
         blocks = run.layout.blocks(run.here.point)
         self.mixed = [pair for pair in self.pairs if can_mix(pair, self.thresholds, blocks)]
         self.before = run.here.point.copy()
@@ -62,6 +63,9 @@ class AnchoredInertial(AnchoredBpg):
         """Makes `run.next` the point from which the sweep starts."""
         self.weight, run = weight, self.run
         run.next.point[:] = run.here.point
+        for pair in () if run.iteration % self.period else self.free_pairs:
+            if even_out(pair, run.layout.blocks(run.next.point)):
+                self.before[:] = run.next.point  # Or the inertia would carry the drift on.
         if self.pairs:
             points = run.layout.blocks(run.next.point), run.layout.blocks(self.before)
         for pair in self.pairs:
