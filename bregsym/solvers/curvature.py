@@ -32,7 +32,9 @@ def measure_scale(run: Run, at: Iterate) -> Scale:
     work = sum(term * norm for term, norm in zip(terms, norms, strict=True))
     norm, total = math.hypot(*norms), math.hypot(*terms)
     curvatures = [_ratio(*pair, _ratio(total, norm)) for pair in zip(terms, norms, strict=True)]
-    return Scale(norm, total, work, 4 * run.iteration + 40, curvatures)
+    sizes = np.abs(probe.gradient - gradient) / abs(shift) + np.abs(gradient)
+    rounded = float(np.fmin(work, vectors.dot(sizes, np.abs(at.point))))
+    return Scale(norm, total, work, 4 * run.iteration + 40, curvatures, rounded)
 
 
 def local_constant(run: Run, at: Iterate, geometry: Geometry | None = None) -> float:

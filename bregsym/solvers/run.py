@@ -36,7 +36,8 @@ class Scale:
 
     `terms` measures the parts that cancel in the gradient at a stationary point. `work` is the sum
     over blocks of terms times norm, and measures those that cancel in f. `curvatures` has each
-    block's terms over its norm. The driver measures them again by the iteration `expires`.
+    block's terms over its norm. `rounded` is like `work`, but taken entry by entry, so that the
+    units of the entries do not inflate it. The driver renews them by the iteration `expires`.
     """
 
     norm: float = 0.0
@@ -44,6 +45,7 @@ class Scale:
     work: float = 0.0
     expires: int = 0
     curvatures: list[float] = field(default_factory=list)
+    rounded: float = 0.0
 
 
 class Run:
@@ -135,10 +137,10 @@ class Run:
     @property
     def noise(self) -> float:
         """A difference between objectives near `here` that rounding alone may cause."""
-        return 4 * self.eps * (abs(self.here.value) + abs(self.here.penalty) + self.scale.work)
+        return 4 * self.eps * (abs(self.here.value) + abs(self.here.penalty) + self.scale.rounded)
 
     @property
     def tolerated_rise(self) -> float:
         """The part of `noise` by which a step may raise F. A close fit is rounded far less."""
-        size, work = abs(self.here.value) + abs(self.here.penalty), self.scale.work
+        size, work = abs(self.here.value) + abs(self.here.penalty), self.scale.rounded
         return min(self.noise, 400 * self.eps * (size + math.sqrt(size * work) + self.eps * work))

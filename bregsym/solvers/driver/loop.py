@@ -147,7 +147,8 @@ class Driver:
         """Renews the residual: always where that is free, and else mostly once F has settled."""
         run, count = self.run, self.run.iteration
         free = run.weights is not None and run.here.has_gradient
-        if free or count == 1 or not count % self.method.period:
+        plunged = self.history[count - 1, 0] - run.here.objective > 10 * abs(run.here.objective)
+        if free or plunged or count == 1 or not count % self.method.period:
             norm = vectors.norm(run.here.point)
             if not run.scale.norm / 3 <= norm <= 3 * run.scale.norm or count >= run.scale.expires:
                 run.scale = measure_scale(run, run.here)

@@ -44,7 +44,7 @@ def set_start(run: Run, given: Mapping[str, Array]) -> list[str]:
     if run.constant is None or not math.isfinite(here.value):
         _check_definite(run, blocks)
     run.scale = measure_scale(run, here)
-    if vanishes and not given:
+    if vanishes and not given and _inside(run, run.layout.blocks(run.vector())):
         move_to_zero(run)
     return notes
 
@@ -60,9 +60,12 @@ def _check_definite(run: Run, blocks: Mapping[str, Array]) -> None:
 
 
 def move_to_zero(run: Run, within: float = math.inf) -> bool:
-    """Moves to 0 if that is allowed, stationary, and lower than `run.here` by at most `within`."""
+    """Moves to 0 if that is allowed, stationary, and lower than `run.here` by at most `within`.
+
+    It is allowed on the edge of the domain too, where counts that are all 0 have their optimum.
+    """
     zero = run.iterate()
-    if not _inside(run, run.layout.blocks(zero.point)):
+    if not any(_inside(run, run.layout.blocks(t * run.here.point)) for t in (0, run.eps)):
         return False
     zero.penalty = run.geometry.regularizer(zero.point)
     run.evaluate(zero)
@@ -181,7 +184,9 @@ def _leave_boundary(run: Run, name: str, block: Array) -> None:
     """Moves entries that lie on a bound of the domain, as a result's may, inside by rounding."""
     for bound, sign in zip(read_bounds(run.problem.domain, name, run.data), (1, -1), strict=True):
         if np.any(on := block == bound):
-            least = np.abs(block[~on]).min(initial=np.abs(block).max())
+            least = np.abs(block[~on]).min(initial=np.abs(block).max()) or 1.0
+            # Entries that have all but underflowed, as multiplicative updates leave, set no scale.
+            least = max(least, min(np.abs(block).max(), math.sqrt(np.finfo(block.dtype).tiny)))
             np.copyto(block, bound + sign * run.eps * np.maximum(least, np.abs(bound)), where=on)
 
 
