@@ -199,6 +199,7 @@ def test_a_large_sparse_system_stays_sparse():
 BLOCKS, MASKED = {"update": "blocks"}, {"A": "incomplete matrix"}
 POSITIVE, RIDGE = {"domain": ["x > 0"]}, "lam * norm(U, Z)**2"
 FACTORS = {"domain": ["U > 0", "Z > 0"]}
+BACKGROUND = "norm(A - U @ Z - outer(b, colsums(A)))**2"
 EXACT = [
     (POISSON, RICHARDSON_LUCY, POSITIVE | {"regularizer": "lam * sum(x) + lam * norm(x)**2"}),
     (POISSON, RICHARDSON_LUCY, POSITIVE | {"constraints": ["sum(x) == 1"]}),
@@ -221,6 +222,7 @@ EXACT = [
     (SQUARES, "norm(U @ Z)**2 + sum(at(rownorms(U)) * rownorms(U)**2)", BLOCKS),
     (SQUARES, "trace(U @ at(Z @ Z.T) @ U.T) + trace(Z.T @ at(U.T @ U) @ Z)", BLOCKS),
     (KL, "-at(9 * rownorms(U)) @ rowsums(log(U)) - at(9 * colsums(Z)) @ colsums(log(Z))", FACTORS),
+    (BACKGROUND, "sum(at(U @ Z @ Z.T / U) * U**2) + norm(Z)**2", BLOCKS | FACTORS),
     (SQUARES, ROWS, MASKED),
     (SQUARES, ROWS, MASKED | {"regularizer": "sum(abs(U))", "constraints": ["Z >= 0"]}),
     (SQUARES, ROWS, MASKED | {"regularizer": "sum(rownorms(U)) + sum(colnorms(Z)**3)"}),
@@ -328,6 +330,7 @@ def test_a_step_names_its_fault():
         (SQUARES, WEIGHTS, MASKED | {"regularizer": "sum(colnorms(U))"}, "weighs differently"),
         (SQUARES, HALS, {"update": "entries", "regularizer": "sum(rownorms(U))"}, "can stall"),
         (SQUARES, f"{HALS} + norm(U, Z)**4", {}, "mixture"),
+        (SQUARES, "norm(U @ at(rowsums(Z)))**2 + norm(U, Z)**2", BLOCKS, "no exact step"),
     ],
 )
 def test_refusals(smooth, kernel, keys, reason):

@@ -12,7 +12,7 @@ from bregsym.language.tree import ENTRYWISE, Node
 from bregsym.model.fits import Fit, Model
 from bregsym.model.freezing import LinearMap, freeze
 from bregsym.model.spelling import Factor, factors
-from bregsym.steps.anchored.kernel import product_of
+from bregsym.model.symmetry import chain_product
 from bregsym.steps.reading import Reader
 from bregsym.steps.symbols import X
 
@@ -57,7 +57,7 @@ def _product(reader: Reader, parts: list[Factor]) -> Expr:
         if node.op in ENTRYWISE and not any(below.op == "ones" for below in node.walk()):
             written = reader.tree(expanded(reader, node))
             parts[k] = Factor(written if written.shape == node.shape else node, turned)
-    return reader.value(product_of(reader, parts))
+    return reader.value(chain_product(reader.problem, parts))
 
 
 def gradient(reader: Reader, fits: FitMaps | None) -> Expr | None:
@@ -77,8 +77,8 @@ def gradient(reader: Reader, fits: FitMaps | None) -> Expr | None:
             node = _ones(fit) if entries is None else reader.tree(entries)
             for m in maps:
                 left = [part.flipped() for part in m.left]
-                parts = [*left, *factors(node, m.transposed), *m.right[::-1]]
-                image = expanded(reader, product_of(reader, parts))
+                parts = [*left, Factor(node, m.transposed), *m.right[::-1]]
+                image = expanded(reader, chain_product(reader.problem, parts))
                 total += scale * expanded(reader, m.scale) * image
     return total
 

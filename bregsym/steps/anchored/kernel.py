@@ -7,14 +7,14 @@ or of the distance from the anchor, as in `norm(U - at(U))**4`.
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import reduce
 
 import sympy
 from sympy import Expr, Symbol
 
 from bregsym.errors import InputError
 from bregsym.language.tree import Node, entrywise
-from bregsym.model.spelling import Factor, factors, matmul, transpose
+from bregsym.model.spelling import factors, matmul, transpose
+from bregsym.model.symmetry import chain_product
 from bregsym.steps.algebra import at, powers_of, terms
 from bregsym.steps.anchored.update import NormPowers, Squares
 from bregsym.steps.kernels import connected
@@ -31,11 +31,6 @@ _FORMS = (
     "norms, or of its product with a matrix on one side; and powers from 2 up of one kind of norm "
     "of the block, or of its difference from at(block)."
 )
-
-
-def product_of(reader: Reader, parts: list[Factor]) -> Node:
-    nodes = [transpose(reader.problem, node) if turned else node for node, turned in parts]
-    return reduce(matmul, nodes)
 
 
 class KernelReader(Reader):
@@ -65,13 +60,14 @@ class KernelReader(Reader):
         first, *others = [k for k, part in enumerate(parts) if self.varies(part.node)]
         inner, turned = parts[first]
         block, sign = self._difference(inner) or (inner, 1)
-        if others or turned or block.op != "name" or 0 < first < len(parts) - 1:
+        vectors = any(len(part.node.shape) < 2 for part in parts if part.node is not inner)
+        if others or vectors or turned or block.op != "name" or 0 < first < len(parts) - 1:
             return super()._leaf(node)
 
         def mapped(operand: Node) -> Node:
             if first:
-                return matmul(product_of(self, parts[:-1]), operand)
-            return matmul(operand, product_of(self, parts[1:]))
+                return matmul(chain_product(self.problem, parts[:-1]), operand)
+            return matmul(operand, chain_product(self.problem, parts[1:]))
 
         centre = ZERO if block is inner else self.read(mapped(self.anchor(block.name)))
         return sign * (self.unit(block.name, "entries", mapped(block)) - centre)
