@@ -1,6 +1,8 @@
 import os
+import signal
 import tempfile
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -20,3 +22,11 @@ def pytest_configure(config):
         cache = tempfile.TemporaryDirectory(prefix="bregsym-tests-")
         os.environ["BREGSYM_CACHE"] = cache.name
         config.add_cleanup(cache.cleanup)
+
+
+@pytest.fixture(autouse=True)
+def _python_handles_ctrl_c():
+    """A background job starts with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

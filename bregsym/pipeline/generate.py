@@ -1,11 +1,13 @@
 """From a problem to its step, its module and a loaded solver."""
 
 import ast
+import builtins
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from symtable import SymbolTable, symtable
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -132,10 +134,17 @@ def load_solver(path: str | PathLike[str]) -> Solver:
         return Solver(_generated_again(source), path)
     try:
         module = install(source)
-        module.Geometry  # noqa: B018
+        # A file that is cut short still has its classes, but not the routines that follow them.
+        for name in ("Geometry", *sorted(_globals_read(symtable(source, path.name, "exec")))):
+            getattr(builtins if hasattr(builtins, name) else module, name)
     except Exception as error:
         raise InputError(f"{path} is damaged ({error}). Generate it again.") from error
     return Solver(module, path, is_pristine(source))
+
+
+def _globals_read(scope: SymbolTable) -> set[str]:
+    own = {s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced()}
+    return own.union(*map(_globals_read, scope.get_children()))
 
 
 def _generated_again(source: str) -> ModuleType:

@@ -60,9 +60,9 @@ def test_nmf_under_a_beta_divergence(name, beta):
     def divergence(A, M):
         if beta == 1:
             return special.kl_div(A, M).sum()
-        return (
-            np.sum(A**beta + (beta - 1) * M**beta - beta * A * M ** (beta - 1)) / beta / (beta - 1)
-        )
+        seen = A > 0
+        ratios = np.sum(A[seen] * M[seen] ** (beta - 1))
+        return (np.sum(A**beta + (beta - 1) * M**beta) - beta * ratios) / beta / (beta - 1)
 
     counts = np.floor(4 * X)
     model = NMF(2, beta_loss=name).fit(sparse.csr_array(counts[:50]))

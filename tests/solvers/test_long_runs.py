@@ -12,14 +12,6 @@ from tests.solvers.cases import CASES, grid
 CASE = CASES["planted"]
 
 
-@pytest.fixture(autouse=True)
-def _python_handles_ctrl_c():
-    """A background job starts with SIGINT ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
 def assert_same(first, second):
     np.testing.assert_equal(first.x, second.x)
     for column in ("objective", "stationarity"):
