@@ -8,6 +8,7 @@ import pytest
 from bregsym.catalogue import kernels, regularizers
 from bregsym.errors import RunError
 from bregsym.language.problem import Problem
+from bregsym.pipeline.generate import generate
 from bregsym.pipeline.selftest import check_module
 from tests.steps.harness import interpreted, problem_of
 
@@ -67,8 +68,7 @@ FITS = {
 @pytest.mark.parametrize("entry", [0, -1])
 def test_one_wrong_entry_of_the_gradient_is_caught(smooth, entry):
     problem = Problem(smooth=smooth, **FITS)
-    module = interpreted(problem)
-    check_module(module, problem)
+    module = generate(problem).module
 
     class Objective(module.Objective):
         def gradient(self, point, out):
