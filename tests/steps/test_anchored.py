@@ -258,6 +258,23 @@ def test_a_move_minimizes_the_surrogate(smooth, kernel, keys):
 
 
 @pytest.mark.parametrize(
+    ("kernel", "gradient"),
+    [
+        ("-at(trace(U)) * logdet(U)", lambda U: -np.linalg.inv(U)),
+        ("at(trace(U)) * trace(U + inv(U))", lambda U: np.eye(2) - np.linalg.inv(U @ U)),
+        ("at(trace(U)) * norm(U @ U)**2", lambda U: 4 * U @ U @ U),
+    ],
+)
+def test_a_posdef_block_moves_along_the_kernels_own_gradient(kernel, gradient):
+    problem = Problem(smooth="norm(U)**2 / 2", kernel=kernel, variables={"U": "posdef matrix"})
+    old = np.array([[2.0, 0.5], [0.5, 1.0]])
+    new = Run(problem, U=old).sweep(tau=0.3)["U"]
+    np.testing.assert_allclose(old.trace() * (gradient(old) - gradient(new)), 0.3 * old, rtol=1e-6)
+    with pytest.raises(InputError, match="eigenvalues of U"):
+        bregsym.derive(problem.replace(kernel=f"{kernel} + trace(inv(U + eye(U)))"))
+
+
+@pytest.mark.parametrize(
     ("kernel", "data", "expected"),
     [
         ("sum(at(x**2) * (x - at(x))**2) / 2", {}, lambda C, y: y - 2 * C / y**2),
@@ -330,6 +347,7 @@ def test_a_step_names_its_fault():
         (SQUARES, WEIGHTS, MASKED | {"regularizer": "sum(colnorms(U))"}, "weighs differently"),
         (SQUARES, HALS, {"update": "entries", "regularizer": "sum(rownorms(U))"}, "can stall"),
         (SQUARES, f"{HALS} + norm(U, Z)**4", {}, "mixture"),
+        (SQUARES, f"{WEIGHTS} + sum(exp(U))", MASKED, "mixture"),
         (SQUARES, "norm(U @ at(rowsums(Z)))**2 + norm(U, Z)**2", BLOCKS, "no exact step"),
     ],
 )

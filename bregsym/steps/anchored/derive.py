@@ -13,7 +13,7 @@ from bregsym.errors import InputError
 from bregsym.language.problem import Problem
 from bregsym.model.fits import read_model
 from bregsym.steps import sampling
-from bregsym.steps.algebra import at, derivative, terms
+from bregsym.steps.algebra import at, derivative, powers_of, terms
 from bregsym.steps.anchored import gradient
 from bregsym.steps.anchored.kernel import BY_ROW, KernelReader, WeightedTerms
 from bregsym.steps.anchored.update import Move, NormPowers, Subproblem, Update
@@ -60,6 +60,9 @@ def _move(problem: Problem, moving: tuple[str, ...]) -> Move:
     kernel_reader = KernelReader(reader.problem, reader.constants)
     weighted = WeightedTerms(kernel_reader)
     rest, needs = _with_signs(kernel_reader, weighted.rest)
+    for symbol, total in kernel_reader.totals.items():
+        if rest.has(symbol) and "rows" in weighted.levels[total.unit.block]:
+            raise _mixture(total.unit.block)
     covered = {name for norms in weighted.norms for name in norms.weights}
     covered |= {name for name, squares in weighted.squares.items() if squares}
     kernel = read_kernel(kernel_reader, rest, found, weighted.blocks, covered)
@@ -133,10 +136,7 @@ def _check_block(step: Step, group: Group, name: str, weighted: WeightedTerms) -
     sides = {squares.on_left for squares in weighted.squares[name]}
     mixed = own.formula != 0 and (weighted.squares[name] or levels - {"entries"})
     if kinds > 1 or len(sides) > 1 or mixed or (group.phi != 0 and levels):
-        raise InputError(
-            f"kernel: no exact step is known for this mixture of terms in {name}, which would "
-            "need more than one scalar equation or linear system."
-        )
+        raise _mixture(name)
     if norms and not all(map(_is_convex, stages)):
         raise InputError(
             f"no exact step is known for a penalty or a constraint on {name} that is not convex, "
@@ -149,6 +149,13 @@ def _check_block(step: Step, group: Group, name: str, weighted: WeightedTerms) -
             "allows an l2 penalty but no other, and no bounds. Use a kernel that is a sum over "
             f'the entries of {name}, or update = "entries".'
         )
+
+
+def _mixture(name: str) -> InputError:
+    return InputError(
+        f"kernel: no exact step is known for this mixture of terms in {name}, which would "
+        "need more than one scalar equation or linear system."
+    )
 
 
 def is_quadratic(stages: tuple[Stage, ...]) -> bool:
@@ -183,7 +190,7 @@ def _subproblem(
         factor += own.weight * _at_radius(reader, whole, group.factor)
     of_kernel = factor * anchor
     if own.level == "spectrum":
-        of_kernel += 4 * own.formula.subs(X, 1) * reader.value(f"{name} @ {name}.T @ {name}")
+        of_kernel += _spectral_gradient(reader, name, own.formula)
     else:
         of_kernel += derivative(own.formula, X).xreplace({X: anchor})
     of_f = Own(f"d{name}", real=True)
@@ -200,6 +207,21 @@ def _subproblem(
         minimizer,
         frozenset(weighted.levels[name]),
     )
+
+
+def _spectral_gradient(reader: Reader, name: str, formula: Expr) -> Expr:
+    """The derivative of a sum over the spectrum, as a sum of powers of the block."""
+    total, powers = sympy.S.Zero, powers_of(derivative(formula, X), X)
+    if powers is None or not all(power.is_Integer for power in powers):
+        raise InputError(
+            f"kernel: no anchored step is known for this function of the eigenvalues of {name}. "
+            "Use logdet, and traces of whole powers of the block or of its inverse."
+        )
+    for power, weight in powers.items():
+        pair = [name, f"{name}.T"] if power > 0 else [f"inv({name})"] * 2
+        product = " @ ".join(pair[k % 2] for k in range(abs(power)))
+        total += weight * reader.value(product or f"eye({name})")
+    return total
 
 
 def _at_radius(reader: Reader, norms: NormPowers, formula: Expr) -> Expr:
