@@ -27,7 +27,7 @@ def check(claim: Claim, proof: Proof) -> list[str]:
 
 def weaken(claim: Claim, proof: Proof, constant: Node | None) -> tuple[Claim, Proof]:
     """The claim with a larger constant, and its proof. Raises unless it follows from this one."""
-    small, large = (tree and tree.rational for tree in (claim.constant, constant))
+    small, large = (tree.rational if tree else None for tree in (claim.constant, constant))
     if claim.kind != "holds" or small is None or large is None or small > large:
         raise InvalidProofError(f"{claim.constant} is not known to be at most {constant}")
     if not (claim.problem.derives_kernel or has_convex_kernel(claim.problem)):

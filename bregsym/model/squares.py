@@ -42,4 +42,6 @@ def read_square(problem: Problem, term: Term, block: str) -> Square:
     if residual.mask and len(residual.shape) == 1:
         raise InputError(f"{residual.mask.name} is an incomplete vector. Drop its missing entries.")
     [linear] = affine.maps
-    return Square(term.weight, linear, affine.offset and Factor(affine.offset, linear.transposed))
+    return Square(
+        term.weight, linear, Factor(affine.offset, linear.transposed) if affine.offset else None
+    )

@@ -15,6 +15,11 @@ def densified(matrix: Any) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
+def as_doubles(array: Array) -> Array:
+    """The array in the one type that compiled loops take: float64, in C order, and writable."""
+    return np.require(array, np.float64, ["C", "W"])
+
+
 def in_double(datum: Any) -> Any:
     """A datum in float64. A NumPy scalar gives inf or NaN where Python's would raise."""
     return datum.astype(np.float64, copy=False) if np.ndim(datum) else np.float64(datum)

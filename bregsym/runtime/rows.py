@@ -15,6 +15,12 @@ from numba.extending import intrinsic, models, register_model
 inline_llvm: Any = intrinsic
 
 
+def c_address(function: Any, signature: Any) -> int:
+    """Where a jitted function of this signature can be called as a C function."""
+    wrapper: Any = types.CompileResultWAP(function.get_compile_result(signature))
+    return int(wrapper.address)
+
+
 class RowType(types.Type):
     """Numba's type for `width` numbers of `dtype`, as `count` vectors of `lanes` each."""
 

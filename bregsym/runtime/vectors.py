@@ -181,9 +181,10 @@ def lane_values(typing: Any, table: Any, index: Any) -> Any:
 
 @inline_llvm
 def in_lanes(typing: Any, number: Any) -> Any:
-    return VECTOR(number), lambda context, builder, _, args: as_vector(
-        context, builder, *args, number
-    )
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return as_vector(context, builder, args[0], number)
+
+    return VECTOR(number), emit
 
 
 @inline_llvm

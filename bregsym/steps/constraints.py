@@ -73,8 +73,8 @@ def read_domain(reader: Reader, stages: Stages) -> dict[Expr, Expr]:
         if matrix := definite_matrix(condition):
             if not (matrix.name and reader.problem.variables[matrix.name].posdef):
                 raise InputError(f"domain: no step is known that stays within {condition}.")
-            unit = Unit(matrix.name, "spectrum")
-            stages[unit] = replace(stage_of(stages, unit), domain=RAY, definite=True)
+            spectrum = Unit(matrix.name, "spectrum")
+            stages[spectrum] = replace(stage_of(stages, spectrum), domain=RAY, definite=True)
             continue
         if radius := _radius(reader, condition):
             radii[radius[0]] = sympy.Min(radius[1], radii.get(radius[0], sympy.oo))

@@ -73,4 +73,4 @@ def stays_definite(
 
 
 def _identity(size: int) -> Array:
-    return np.where(np.eye(size, dtype=bool), Fraction(1), Fraction(0))
+    return np.array([[Fraction(int(i == j)) for j in range(size)] for i in range(size)], object)

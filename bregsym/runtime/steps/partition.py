@@ -172,7 +172,8 @@ class Partition:
         """Splits the cells on which a better point could not be ruled out."""
         require(not failed[-1], "the penalty's derivative overflows near the minimizer.")
         spans = [span for span, chosen in zip(self.spans, failed, strict=False) if chosen]
-        count, parts = len(self.spans), []
+        count = len(self.spans)
+        parts: list[Any] = []
         for a, b in spans if count + 7 * len(spans) <= 1000 else []:
             points = [a, b]
             for _ in range(3):
@@ -212,8 +213,8 @@ class Partition:
                 continue
             part = Enclosure(x.low[holds], x.high[holds])
             value, derivative, curvature = self.penalty.enclosures(piece, part, weights)
-            ends = value.low, derivative.low, -derivative.high, curvature.low, -curvature.high
-            ends = np.array(np.broadcast_arrays(*ends, part.low)[:-1])
+            bounds = value.low, derivative.low, -derivative.high, curvature.low, -curvature.high
+            ends = np.array(np.broadcast_arrays(*bounds, part.low)[:-1])
             found[:, holds] = np.fmin(found[:, holds], np.where(np.isnan(ends[0]), np.nan, ends))
             broken[holds] |= np.isnan(ends).any(0)
             count += holds

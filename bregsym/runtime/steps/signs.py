@@ -43,7 +43,8 @@ def sign_changes(formula: Formula, lower: float, upper: float) -> list[Span]:
     A zero that is located to rounding is an interval of one point. A wider interval is one on which
     the formula cancels too badly for its sign to be known.
     """
-    (low, high), found, longest = octaves(lower, upper), [], 1000
+    (low, high), longest = octaves(lower, upper), 1000
+    found: list[Any] = []
     while len(low):
         open_ = ~np.broadcast_to(enclose(formula(Enclosure(low, high))).has_one_sign, low.shape)
         low, high = low[open_], high[open_]

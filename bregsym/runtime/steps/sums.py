@@ -146,7 +146,8 @@ class OpenSimplex(Budget):
         So the secant method on their logarithms is quick. Returns whether it has converged.
         """
         self.inner.kernel_weight = self.kernel_weight
-        below_top, goal, tried = self.v - self.v.max(), float(self.most), []
+        below_top, goal = self.v - self.v.max(), float(self.most)
+        tried: list[Any] = []
         share = -math.log(self.v.size)
         for _ in range(20):
             top = goal * math.exp(share)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bregsym.runtime.arrays import densified
+from bregsym.runtime.arrays import as_doubles, densified
 from bregsym.runtime.base import Array, fast
 from bregsym.runtime.objective.products import padded_rows, times_factor
 from bregsym.runtime.rows import load_row, row_axpy, row_dot, store_row, zero_row
@@ -27,7 +27,7 @@ class AllEntries:
         """The entries of a number, or of a matrix that is not yet turned, in float64."""
         array = np.asarray(densified(array))
         whole = np.broadcast_to(array.T if self.turned else array, self.shape)
-        return np.require(whole, np.float64, "CW").ravel()
+        return as_doubles(whole).ravel()
 
     def sample(self, left: Any, right: Any) -> Array:
         """The entries of left @ right.T."""

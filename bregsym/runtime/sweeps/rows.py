@@ -9,9 +9,10 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from bregsym.runtime.arrays import as_doubles
 from bregsym.runtime.base import Array
 from bregsym.runtime.objective.observed import aligned_zeros
-from bregsym.runtime.rows import inline_llvm
+from bregsym.runtime.rows import c_address, inline_llvm
 from bregsym.runtime.vectors import (
     LANES,
     bare,
@@ -34,8 +35,8 @@ class ScalarProx(NamedTuple):
 def scalar_prox(loop: Any, *weights: Any) -> ScalarProx:
     """The jitted loop(v, m, count, weights) turns v into the argmin of R(x) - v x + m x^2 / 2."""
     doubles = types.CPointer(types.float64)
-    compiled = loop.get_compile_result(types.void(doubles, doubles, types.intp, doubles))
-    return ScalarProx(types.CompileResultWAP(compiled).address, np.hstack([np.zeros(0), *weights]))
+    address = c_address(loop, types.void(doubles, doubles, types.intp, doubles))
+    return ScalarProx(address, np.hstack([np.zeros(0), *weights]))
 
 
 @inline_llvm
@@ -58,7 +59,7 @@ def sweep_rows(
     rank, settings = view.shape[1], (prox, most, ratio**2)
     if len(view) < LANES or (len(hessians) > 1 and rank > TILE):
         rows = np.array(view, np.float64, order="C")
-        arrays = (np.require(array, np.float64, "CW") for array in (hessians, linear))
+        arrays = as_doubles(hessians), as_doubles(linear)
         sweep_singly(rows, *arrays, np.empty(1), np.empty(1), *settings)
         view[...] = rows
         return
@@ -67,10 +68,10 @@ def sweep_rows(
         own, table = None, np.array(hessians, np.float64).ravel()
     else:
         own, table = Strided.of(hessians), aligned_zeros(rank**2 * TILE // LANES, LANES, np.float64)
-    rows = Strided.of(view)
-    sweep_tiles(rows, Strided.of(linear), own, len(view), table, work, *settings)
-    if not np.may_share_memory(rows.entries, view):
-        view[...] = rows.entries.reshape(view.shape)
+    x = Strided.of(view)
+    sweep_tiles(x, Strided.of(linear), own, len(view), table, work, *settings)
+    if not np.may_share_memory(x.entries, view):
+        view[...] = x.entries.reshape(view.shape)
 
 
 class Strided(NamedTuple):

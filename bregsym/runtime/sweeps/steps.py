@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bregsym.runtime.arrays import as_doubles
 from bregsym.runtime.base import Array, Layout
 from bregsym.runtime.objective.observed import aligned_zeros
 from bregsym.runtime.sweeps.blocks import WIDEST_GRAM, Regularizer, minimize_block, sweep_block
@@ -147,7 +148,8 @@ class JensenStep(BlockStep):
         self.powers, self.exact = powers, exact
 
     def lower(self, x: Array, matrix: Array, terms: list[Any]) -> float | None:
-        gradient, square, statistics = np.zeros(matrix.shape), np.zeros(matrix.shape), []
+        gradient, square = np.zeros(matrix.shape), np.zeros(matrix.shape)
+        statistics: list[Any] = []
         for term in anchored(terms, matrix):
             if not (isinstance(term, Loss) and term.parts):
                 gradient += term.gradient(matrix)
@@ -237,7 +239,7 @@ class EntrySweep(BlockStep):
     def columns(self) -> Array:
         return self._sliced(self.loss.entries.columns, np.uint32)
 
-    def _sliced(self, values: Array | None, dtype: Any = np.float64) -> Array:
+    def _sliced(self, values: Any, dtype: Any = np.float64) -> Array:
         if values is None:
             return np.empty((0, LANES), dtype)
         return interleaved(self.slices, self.loss.entries, values)
@@ -246,7 +248,7 @@ class EntrySweep(BlockStep):
         loss = self.loss
         if sparse.issparse(loss.inner.matrix) or loss.inner.matrix.shape[1] > WIDEST_SLICE:
             return self.otherwise.lower(x, matrix, terms)
-        block = np.require(loss.turn(matrix), np.float64, "CW")
+        block = as_doubles(loss.turn(matrix))
         factor = np.multiply(loss.scale, loss.inner.matrix, dtype=float, order="C")
         zeros = [Zeros(loss)] * loss.skips_zeros
         others = anchored([term for term in terms if term is not loss], matrix)
@@ -282,7 +284,7 @@ class EntrySweep(BlockStep):
         hessian, linear = (
             summed(lines) if lines else (np.zeros((1, rank, rank)), np.zeros(block.shape))
         )
-        return np.require(hessian[0], np.float64, "CW"), np.require(linear, np.float64, "CW")
+        return as_doubles(hessian[0]), as_doubles(linear)
 
     def _make_rooms(self, columns: int, rank: int) -> list[tuple[int, int, tuple[Any, ...]]]:
         """For each thread, its slices and the buffers for the longest of them."""

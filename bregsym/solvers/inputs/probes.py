@@ -28,10 +28,11 @@ class _Product:
         self.eps, self.nonnegative = 0.0, False
 
     def __call__(self, vector: Array) -> Array:
-        for known, image in self.kept:
+        for known, kept in self.kept:
             if np.array_equal(known, vector):
-                return image.copy()
-        if (image := self._extrapolated(vector)) is None:
+                return kept.copy()
+        image = self._extrapolated(vector)
+        if image is None:
             image = self._apply(np.array(vector, float))
         if self.nonnegative and vector.min() >= 0:
             np.maximum(image, 0, out=image)  # An FFT rounds zeros to either side.

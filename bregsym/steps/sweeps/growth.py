@@ -80,5 +80,6 @@ def _sum(*growths: Growth) -> Growth:
 
 
 def _product(first: Growth, second: Growth) -> Growth:
-    shifted = [[[]] * k + _scaled(second, added(*terms)) for k, terms in enumerate(first, 1)]
+    none: Growth = [[]]
+    shifted = [none * k + _scaled(second, added(*terms)) for k, terms in enumerate(first, 1)]
     return _sum(*shifted) if second else []
