@@ -7,7 +7,7 @@ is monotone there, or nowhere below the best point by more than rounding.
 
 import numpy as np
 
-from bregsym.runtime.base import Array, jit
+from bregsym.runtime.base import Array, inline, jit
 from bregsym.runtime.steps.partition import (
     LEAST_CURVATURE,
     LEAST_DERIVATIVE,
@@ -147,7 +147,7 @@ def list_branches(
     return count, convex
 
 
-@subroutine
+@inline
 def rise(value: float, x: float, best_value: float, best: float, v: float, m: float) -> float:
     """g(x) - g(best), from the values of p + t k at both. The squares do not cancel."""
     change = value - best_value if value != best_value else 0.0
@@ -186,40 +186,42 @@ def rules_out(
     )
 
 
-@subroutine
-def better_point(f: Addresses, x: float, best: float, v: float, m: float, t: float) -> float:
-    """The one with the lower g, or the smaller if they tie to rounding. `best` may be NaN."""
-    value, best_value = penalty_at(f, x, t), penalty_at(f, best, t)
-    if value == best_value == -np.inf:
-        return x if abs(x) > abs(best) else best
-    rounding = 2e-16 * min(abs(value), abs(best_value), 1e308)
-    change = rise(value, x, best_value, best, v, m)
-    return x if change < (rounding if abs(x) < abs(best) else -rounding) else best
+@inline
+def is_better(value: float, x: float, best_value: float, best: float, v: float, m: float) -> bool:
+    """Whether g is lower at x, or x is the smaller of two that tie to rounding."""
+    if max(value, best_value) == -np.inf:
+        return abs(x) > abs(best)
+    rounding = 2e-16 * min(abs(value), min(abs(best_value), 1e308))
+    return rise(value, x, best_value, best, v, m) < (rounding if abs(x) < abs(best) else -rounding)
 
 
 @subroutine
 def best_minima(
-    f: Addresses, table: Array, cells: Array, v: Array, m: float, t: float, box: Array, out: Array
+    f: Addresses, table: Array, v: Array, m: float, t: float, box: Array, out: Array, values: Array
 ) -> bool:
     """Clipped to its box, an entry's local minima include the best point in the box.
 
-    Returns whether one of them was lost to an overflow.
+    `values` keeps the penalty at `out`, or NaN until a comparison needs it. Returns whether a local
+    minimum was lost to an overflow.
     """
-    lost = False
+    lost, lowest, highest = False, np.inf, -np.inf
     for i in range(len(v)):
         out[i] = np.nan
+        lowest, highest = v[i] if v[i] < lowest else lowest, v[i] if v[i] > highest else highest
     for k in range(len(table)):
         branch = table[k]
         piece, low, high = branch["piece"], branch["low"], branch["high"]
         least, most, is_cell = branch["least"], branch["most"], branch["cell"] >= 0
+        if most < lowest or highest < least:
+            continue
+        at_low = penalty_at(f, low, t) if len(v) > 1 else np.nan
         for i in range(len(v)):
             if not least <= v[i] <= most:
                 continue
             floor, ceiling = box[min(i, len(box) - 1), 0], box[min(i, len(box) - 1), 1]
             if is_cell:
-                x = better_point(
-                    f, clipped(low, floor, ceiling), clipped(high, floor, ceiling), v[i], m, t
-                )
+                a, b = clipped(low, floor, ceiling), clipped(high, floor, ceiling)
+                x = a if is_better(penalty_at(f, a, t), a, penalty_at(f, b, t), b, v[i], m) else b
             elif low == high or least == most:
                 x = clipped(0.0, low, high)
             elif not least < v[i] < most:
@@ -230,7 +232,16 @@ def best_minima(
                     x = newton_root(f, piece, v[i], m, t, low, high)
                     lost |= x != x
             x = clipped(x, floor, ceiling)
-            out[i] = better_point(f, x, out[i], v[i], m, t) if out[i] == out[i] else x
+            value = at_low if x == low else np.nan
+            if out[i] == out[i]:
+                if value != value:
+                    inside = low < x < high and not is_cell
+                    value = piece_value(f, piece, x, t) if inside else penalty_at(f, x, t)
+                if values[i] != values[i]:
+                    values[i] = penalty_at(f, out[i], t)
+                better = is_better(value, x, values[i], out[i], v[i], m)
+                x, value = x if better else out[i], value if better else values[i]
+            out[i], values[i] = x, value
     return lost
 
 
@@ -254,6 +265,7 @@ def minimize_entries(
     """
     table, rows = np.empty(4 * segments.shape[1] + 1, BRANCH), max(len(segments), len(m))
     convex, failed = True, np.zeros(len(cells) + 1, np.bool_)
+    values = np.empty(1 if rows > 1 else len(v))
     for first in range(rows):
         row, own = min(first, len(segments) - 1), m[min(first, len(m) - 1)]
         f, last = with_row(addresses, weights, row), first + 1 if rows > 1 else len(v)
@@ -261,7 +273,7 @@ def minimize_entries(
         convex &= plain
         boxes = box[min(first, len(box) - 1) :]
         failed[-1] |= best_minima(
-            f, table[:count], cells, v[first:last], own, t, boxes, out[first:last]
+            f, table[:count], v[first:last], own, t, boxes, out[first:last], values
         )
         for k in range(count):
             branch = table[k]

@@ -12,14 +12,16 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
 
-from bregsym.runtime.base import jit
+from bregsym.runtime.base import inline, jit
 from bregsym.runtime.caching import njit
 from bregsym.runtime.steps.enclosures import Enclosure, enclose
 from bregsym.runtime.steps.proximal import FAR
 from bregsym.runtime.steps.radial import cubic_root
 
 # For a function that only compiled code calls, and that is cached as a part of its caller.
-subroutine = njit(cache=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+subroutine = njit(
+    cache=False, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 # The addresses of a penalty's five functions, in the order of `Penalty`, and of its weights.
 Addresses = tuple[int, int, int, int, int, int]
 
@@ -111,14 +113,14 @@ def piece_at(f: Addresses, x: float) -> int:
     return int(call_address(f[0], (x, f[5])))
 
 
-@subroutine
+@inline
 def evaluate_piece(address: int, weights: int, piece: int, x: float, t: float) -> float:
     """The value or a derivative of p(x) + t k(x)."""
     own = call_address(address, (piece, x, weights))
     return own + t * call_address(address, (np.int64(x > 0) - 2, x, weights)) if t else own
 
 
-@subroutine
+@inline
 def piece_value(f: Addresses, piece: int, x: float, t: float) -> float:
     return evaluate_piece(f[1], f[5], piece, x, t)
 
