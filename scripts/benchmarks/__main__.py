@@ -44,7 +44,7 @@ ROWS = {
     "kl-ratings": Row(
         partial(losses.divergence, "KL", losses.ratings, 10, 15, long=300), "ratings"
     ),
-    "kl-1m": Row(partial(losses.divergence, "KL", losses.million, 20, 15, long=60)),
+    "kl-1m": Row(partial(losses.divergence, "KL", losses.million, 20, 15, long=100)),
     "is-genes": Row(
         partial(losses.divergence, "Itakura-Saito", dense.genes, 5, 20, long=1500), "genes"
     ),
