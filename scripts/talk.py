@@ -209,7 +209,7 @@ def main(words: list[str] | None = None) -> None:
 
     fill(page(), dict.fromkeys(given.only, ""))  # Refuses a page without marks before any run.
     datasets = load_datasets(given)
-    given.docs.mkdir(parents=True, exist_ok=True)
+    (given.docs / "figures").mkdir(parents=True, exist_ok=True)
     for name in given.only:
         print(name, file=sys.stderr)
         data = datasets[_source(name)]

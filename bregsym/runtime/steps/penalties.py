@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 
 from bregsym.runtime.base import inline, jit
 from bregsym.runtime.caching import njit
+from bregsym.runtime.rows import c_address, inline_llvm
 from bregsym.runtime.steps.enclosures import Enclosure, enclose
 from bregsym.runtime.steps.proximal import FAR
 from bregsym.runtime.steps.radial import cubic_root
@@ -26,7 +27,7 @@ subroutine = njit(
 Addresses = tuple[int, int, int, int, int, int]
 
 
-@intrinsic
+@inline_llvm
 def call_address(context: Any, address: Any, arguments: Any) -> Any:
     """The double that the C function at `address` returns for a tuple of arguments."""
 
@@ -42,8 +43,7 @@ def call_address(context: Any, address: Any, arguments: Any) -> Any:
 @cache
 def address_of(function: Any, *arguments: Any) -> int:
     """Compiles a jitted function of these arguments and a pointer to doubles, to a C function."""
-    signature = types.float64(*arguments, types.CPointer(types.float64))
-    return int(types.CompileResultWAP(function.get_compile_result(signature)).address)
+    return c_address(function, types.float64(*arguments, types.CPointer(types.float64)))
 
 
 class Penalty:
@@ -103,7 +103,7 @@ def choose_piece(test: Any, yes: Any, no: Any) -> Any:
 
 
 @jit
-def with_row(f: Addresses, weights: Any, row: int) -> Addresses:
+def with_row(f: Addresses, weights: Any, row: int) -> Any:
     """The addresses, with the last at a row of the weights."""
     return f[0], f[1], f[2], f[3], f[4], np.int64(weights[row].ctypes.data)
 

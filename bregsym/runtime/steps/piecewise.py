@@ -122,7 +122,7 @@ class Piecewise(ProximalMap):
         return self.partitions[t > 0]
 
     def packed(self, folded: bool = False) -> Array:
-        """One array with all that `search_entry` needs, if all entries share the penalty.
+        """One array with all that `search_entries` needs, if all entries share the penalty.
 
         A `folded` search is on sizes, and the entry keeps the sign of v. The array starts with the
         addresses, the options, the number of cells and where each table ends.
