@@ -3,7 +3,7 @@ import signal
 import tempfile
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 settings.register_profile(
     "seeded",
@@ -11,6 +11,7 @@ settings.register_profile(
     database=None,
     deadline=None,
     max_examples=30,
+    phases=[Phase.explicit, Phase.generate],  # Shrinking a failure can take many minutes.
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

@@ -70,8 +70,11 @@ def _on_side(penalty: Expr, x: Expr) -> Expr:
     penalty = penalty.xreplace({test: sympy.false for test in tests if at(test, x) is sympy.nan})
     expr = at(penalty, x)
     bare = expr.xreplace({cases: Own("cases") for cases in expr.atoms(sympy.Piecewise)})
-    partial = (a for k in bare.atoms(sympy.Min, sympy.Max) for a in k.atoms(sympy.log, sympy.Pow))
-    bases = [a.args[0] for a in in_order(partial) if not (a.is_Pow and a.exp.is_integer)]
+    atoms = (a for k in bare.atoms(sympy.Min, sympy.Max) for a in k.atoms(sympy.log, sympy.Pow))
+    partial = [a for a in in_order(atoms) if not (a.is_Pow and a.exp.is_integer)]
+    if any(a.is_Pow and a.base.is_negative and a.exp.is_number for a in partial):
+        return sympy.nan
+    bases = [a.args[0] for a in partial]
     defined = sympy.And(*(base >= 0 for base in bases if not base.has(Own("cases"))))
     return (
         sympy.Piecewise((expr, defined), (sympy.nan, True))

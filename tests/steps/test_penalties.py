@@ -96,6 +96,7 @@ def test_penalties_from_the_grammar(formula, kernel, seed, bounds):
         "abs(x) * log(1 + x**2)",
         "abs(x) * log(abs(x))",
         "max(sqrt(x), 2 * x)",
+        "min(x**sqrt(2), 0.3 * abs(x)**(2 / 3))",
         "x**(1 + lam) + where(x != 0, 1, 0) / 4",
     ],
 )
