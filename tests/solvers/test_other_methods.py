@@ -152,8 +152,8 @@ def test_auto_chooses_by_structure():
         variables={"H": "matrix", "W": "matrix"},
         data={"V": "matrix"},
     )
-    assert all(map(favours_sweeps, (NMF, respelled, regularizers.apply(MF, "l1"))))
-    assert not any(map(favours_sweeps, (regularizers.apply(MF, "mcp"), MF, COMPLETION, LASSO)))
+    assert all(map(favours_sweeps, (MF, NMF, respelled, regularizers.apply(MF, "l1"))))
+    assert not any(map(favours_sweeps, (regularizers.apply(MF, "mcp"), COMPLETION, LASSO)))
 
 
 def test_a_method_without_a_kernel_searches_for_no_proof(monkeypatch):

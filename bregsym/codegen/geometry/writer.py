@@ -127,8 +127,10 @@ def as_tuple(items: Sequence[str]) -> str:
 
 
 def listing(opening: str, items: Sequence[str], closing: str, used: int = 8) -> str:
-    """Items between brackets: on one line if they fit after `used` columns, else one a line."""
+    """Items between brackets: on one line if they fit after `used` columns, else a few a line."""
     line = f"{opening}{', '.join(items)}{closing}"
-    if used + len(line) <= _WIDTH and "\n" not in line:
+    if not items or (used + len(line) <= _WIDTH and "\n" not in line):
         return line
-    return "\n".join([opening, *indent(f"{item}," for item in items), closing])
+    count = 1 if "\n" in line else max(1, (_WIDTH - used - 4) // (max(map(len, items)) + 2))
+    rows = (", ".join(items[first : first + count]) for first in range(0, len(items), count))
+    return "\n".join([opening, *indent(f"{row}," for row in rows), closing])

@@ -80,7 +80,9 @@ def block_shapes(problem: Problem) -> str:
     shapes = [f"({', '.join(shape)}{',' * (len(shape) == 1)})" for shape in sizes]
     if len(shapes) <= 2:
         return f"[{', '.join(shapes)}]"
-    return "\n".join(["[", *(f"    {shape}," for shape in shapes), "]"])
+    return "\n".join(
+        ["[", *(f"    {', '.join(shapes[k : k + 3])}," for k in range(0, len(shapes), 3)), "]"]
+    )
 
 
 def body(lines: list[str], values: Iterable[Value]) -> str:

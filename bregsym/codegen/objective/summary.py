@@ -55,8 +55,14 @@ def summarize(problem: Problem, smooth: Node) -> tuple[str, ...]:
     found = gradients(lowering.graph, lowering.value(smooth), variables)
     formulas = _Formulas(lowering.graph, Names(problem), {})
     formulas.compute(found)
-    pairs = zip(problem.variables, found, strict=True)
-    lines = [*formulas.lines, *(f"df/d{name} = {formulas.spelled[v]}" for name, v in pairs)]
+    lines = list(formulas.lines)
+    for name, gradient in zip(problem.variables, found, strict=True):
+        formula = formulas.spelled[gradient]
+        mentions = [line for line in lines if re.search(rf"\b{re.escape(formula)}\b", line)]
+        if len(mentions) == 1 and mentions[0].startswith(f"{formula} = "):
+            lines.remove(mentions[0])
+            formula = mentions[0].partition(" = ")[2]
+        lines.append(f"df/d{name} = {formula}")
     masked = any(value.op == "fill" for value in formulas.spelled)
     note = ", where on(M, E) is E on the observed entries of M and 0 elsewhere" if masked else ""
     body = (re.sub(r"\bnp\.|(?<=where)_else", "", line) for line in lines)

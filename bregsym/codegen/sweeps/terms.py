@@ -14,7 +14,7 @@ from bregsym.model.freezing import LinearMap
 from bregsym.model.spelling import Factor
 from bregsym.model.squares import Square
 
-_WIDTH = 80  # Of a draft, which is yet to be indented and filled in.
+_WIDTH = 90  # Of a draft, which is yet to be indented and filled in.
 
 
 class TermWriter:

@@ -54,11 +54,14 @@ class _Emitter:
             offset = loss.offset and writer.matrix(Factor(loss.offset), loss.bound.fit.mask)
             terms.append(f"{name}.frozen({writer.linear_map(loss.map)}, {offset})")
         step = writer.make(f"step_{block.name}", *self._step(block, losses))
-        arguments = [self.names[block.name], local("terms"), "self", *self._curved(block)]
+        given = f"[{local('term')}]" if len(terms) == 1 else local("terms")
+        arguments = [self.names[block.name], given, "self", *self._curved(block)]
         if self._is_whole(block) and block.rest and block.rest != ZERO:
             arguments.append(f"constant={writer.scalar(block.rest)}")
         return [
-            listing(f"{local('terms')} = [", terms, "]"),
+            f"{local('term')} = {terms[0]}"
+            if len(terms) == 1
+            else listing(f"{given} = [", terms, "]"),
             call(f"return {step}.move", arguments),
         ]
 
@@ -139,7 +142,7 @@ class _Emitter:
         if with_ridge and known.has_only("square"):
             weight = self.writer.scalar(added(*known.formulas.get("square", ())))
             settings.append(f"ridge=2 * ({weight})")
-        return self.writer.make(f"penalty_{block}", "Regularizer", settings, keep=False)
+        return f"Regularizer({', '.join(settings)})"
 
     def _limit(self, block: str, role: str) -> str:
         tighter, none = ("maximum", "-np.inf") if role == "lower" else ("minimum", "np.inf")

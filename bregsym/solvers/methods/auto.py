@@ -9,8 +9,8 @@ from bregsym.solvers.quasi_newton.directions import is_positive
 def favours_sweeps(problem: Problem) -> bool:
     """Whether derived steps in single entries should be tried before a fixed kernel.
 
-    They should for a product of blocks, or for one factor inside a domain. Least squares is the
-    exception, unless it has l1 terms or bounds: quasi-Newton steps do best there.
+    They should for a product of blocks, or for one factor inside a domain. Least squares has two
+    exceptions: l2 terms on incomplete data, and regularizers other than l1, l2 and bounds.
     """
     model = read_model(problem)
     factors = problem.domain and all(kind.ndim == 2 for kind in problem.variables.values())
@@ -22,7 +22,7 @@ def favours_sweeps(problem: Problem) -> bool:
     if not all(map(_is_least_squares, model.fits)):
         return True
     known = all(terms.uniform for terms in read_thresholds(problem).values())
-    return known and not is_smooth(problem)
+    return known and not (is_smooth(problem) and any(fit.mask for fit in model.fits))
 
 
 def choose(problem: Problem) -> str:
@@ -35,6 +35,13 @@ def choose(problem: Problem) -> str:
 def is_smooth(problem: Problem) -> bool:
     """Whether every point is allowed, and the regularizer is a sum of squares."""
     return all(terms.has_only("square") for terms in read_thresholds(problem).values())
+
+
+def has_cheap_sweeps(problem: Problem) -> bool:
+    """Whether derived steps in entries share one Gram matrix: least squares on complete data."""
+    fits = read_model(problem).fits
+    by_entries = problem.derives_kernel and problem.update == "entries" and is_smooth(problem)
+    return by_entries and all(_is_least_squares(fit) and not fit.mask for fit in fits)
 
 
 def _is_least_squares(fit: Fit) -> bool:

@@ -88,6 +88,11 @@ class BpgLbfgs(Method):
         if secants.count and (refreshed or trials != 1 or not self.path.preconditioner):
             secants.fit_gain(self.path.metric)
 
+    def restart(self, at: Iterate) -> None:
+        """Goes on from an iterate, with its gradient, that another method has reached."""
+        if self.path.preconditioner:
+            self._begin(at)
+
     def _begin(self, at: Iterate) -> None:
         """Needs no first step to find a scale: each block takes its share of a Newton step."""
         run, preconditioner = self.run, self.path.preconditioner

@@ -7,8 +7,12 @@ from bregsym.language.problem import Problem
 from bregsym.language.source import suggestion
 from bregsym.solvers.methods.anchored.inertial import AnchoredInertial, Hals
 from bregsym.solvers.methods.anchored.plain import Am, AnchoredBpg
-from bregsym.solvers.methods.anchored.quasi_newton import AnchoredLbfgs, AnchoredSecant
-from bregsym.solvers.methods.auto import is_smooth
+from bregsym.solvers.methods.anchored.quasi_newton import (
+    AnchoredLbfgs,
+    AnchoredSecant,
+    SweepsThenLbfgs,
+)
+from bregsym.solvers.methods.auto import has_cheap_sweeps, is_smooth
 from bregsym.solvers.methods.bc_vmfb import BcVmfb
 from bregsym.solvers.methods.bcd import Bcd
 from bregsym.solvers.methods.bpg import Bpg
@@ -55,6 +59,8 @@ def find_method(name: Any) -> type[Method]:
 
 def anchored_form(method: type[Method], problem: Problem) -> type[Method] | None:
     """The method as it runs on the problem's anchored kernel or block updates, if it does."""
-    quasi_newton = AnchoredLbfgs if is_smooth(problem) or is_positive(problem) else AnchoredSecant
+    quasi_newton: type[Method] = AnchoredSecant
+    if is_smooth(problem) or is_positive(problem):
+        quasi_newton = SweepsThenLbfgs if has_cheap_sweeps(problem) else AnchoredLbfgs
     forms = {form.name: form for form in (AnchoredBpg, AnchoredInertial, quasi_newton, Am, Hals)}
     return forms.get(method.name)

@@ -4,11 +4,13 @@ import numpy as np
 
 from bregsym.solvers.blocks.extrapolation import MARGIN, clipped_thresholds, extrapolate
 from bregsym.solvers.inputs.sizes import whole
+from bregsym.solvers.methods.anchored.inertial import AnchoredInertial
 from bregsym.solvers.methods.anchored.plain import AnchoredBpg
 from bregsym.solvers.methods.bpg_lbfgs import BpgLbfgs
 from bregsym.solvers.run import Run
 
 _LONGEST_MEMORY = 100
+_MOST_SWEEPS, _SLOW = 100, 1e-6
 _RIDGE = 1e-8  # Relative to each secant's own length.
 
 
@@ -24,6 +26,33 @@ class AnchoredLbfgs(BpgLbfgs):
     def plain_step(self) -> None:
         self.plain.step()
         self.run.gradient(self.run.next)
+
+
+class SweepsThenLbfgs(AnchoredLbfgs):
+    """For least squares on complete data, where a sweep costs no more than a gradient.
+
+    Extrapolated sweeps gain most at first. L-BFGS takes over when they slow down, since it also
+    converges where the factors are ill-conditioned.
+    """
+
+    vectors = 16
+    state = (*AnchoredLbfgs.state, "sweeps", "sweeping")
+
+    def __init__(self, run: Run, memory: int | None = None) -> None:
+        super().__init__(run, memory)
+        self.sweeps, self.sweeping = AnchoredInertial(run), True
+
+    def step(self) -> None:
+        run = self.run
+        if not self.sweeping:
+            super().step()
+            return
+        self.sweeps.step()
+        fall = run.here.objective - run.next.objective
+        if run.iteration >= _MOST_SWEEPS or not fall > _SLOW * abs(run.next.objective):
+            self.sweeping = False
+            run.evaluate(run.next)
+            self.restart(run.next)
 
 
 class AnchoredSecant(AnchoredBpg):
