@@ -21,11 +21,21 @@ def never_rises(result):
 
 
 @pytest.mark.parametrize(("left", "right"), [(1e8, 1e8), (1e12, 1e12), (GRADES, 1 / GRADES)])
-def test_factors_of_the_wrong_scale_reach_the_svd(left, right):
-    result = solve("mf", {"A": COUNTS}, start={"U": U * left, "Z": (Z.T * right).T})
+@pytest.mark.parametrize("method", ["auto", "bpg-lbfgs", "hals"])
+def test_factors_of_the_wrong_scale_reach_the_svd(left, right, method):
+    start = {"U": U * left, "Z": (Z.T * right).T}
+    result = solve("mf", {"A": COUNTS}, start=start, method=method)
     assert result.status == "converged"
     assert result.objective == pytest.approx(best_of_rank(COUNTS, 3))
     assert never_rises(result)
+
+
+def test_factors_that_cancel_do_not_spoil_the_objective():
+    problem = Problem.load("mf").replace(kernel="anchored", update="entries")
+    result = solve(problem, {"A": COUNTS}, start={"U": U * 1e6, "Z": Z * 1e6}, method="bpg")
+    residual = COUNTS - result.x["U"] @ result.x["Z"]
+    assert result.objective == pytest.approx(np.sum(residual**2) / 2, rel=1e-3)
+    assert result.history["objective"][-2] == pytest.approx(result.objective, rel=1e-2)
 
 
 def test_an_unbalanced_start_does_not_fall_into_the_saddle_at_zero():

@@ -127,8 +127,9 @@ class Square:
     def value(self, x: Array) -> tuple[float, float]:
         """The value, and the size of what cancels in it."""
         fixed = 0.0 if self.rest is None else self.recall("|rest|", joint_norm, self.rest) ** 2
-        squares = inner_product(x, self.curved(x)) / 2 + self.weight * float(fixed)
-        return squares - inner_product(x, self.linear(x)), squares
+        constant = self.weight * float(fixed)
+        value = inner_product(x, self.curved(x)) / 2 + constant - inner_product(x, self.linear(x))
+        return value, inner_product(x, self.majorant(x) * x) / 2 + constant
 
     def lipschitz(self) -> float:
         return self.curvature * self.left.square_norm * self.right.square_norm

@@ -4,7 +4,7 @@ That can lower R, as block updates do only slowly, since each holds the other fa
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -63,6 +63,12 @@ def even_out(pair: Pair, blocks: Mapping[str, Array]) -> bool:
         return False
     x[...], y[...] = np.ldexp(x, powers), np.ldexp(y, -powers)
     return True
+
+
+def refactor_all(problem: Problem, weights: Sequence[float], blocks: Mapping[str, Array]) -> bool:
+    """Refactors each pair, for R with these weights on the blocks' squared norms."""
+    named = dict(zip(blocks, weights, strict=True))
+    return bool(sum(refactor(pair, named, blocks) for pair in pairs_of_factors(problem)))
 
 
 def refactor(pair: Pair, weights: Mapping[str, float], blocks: Mapping[str, Array]) -> bool:

@@ -32,6 +32,7 @@ class Checkpoint:
     def __init__(self, path: Path, identity: Mapping[str, Any]) -> None:
         self.path = path
         self.identity = json.loads(json.dumps(identity, default=repr))
+        self.origin = VERSION  # The version in which the run began.
 
     def save(self, root: Any) -> None:
         """Keeps the `state` of `root`."""
@@ -43,7 +44,8 @@ class Checkpoint:
                 numbers[key] = value.bit_generator.state
             else:
                 numbers[key] = value.item() if isinstance(value, np.generic) else value
-        header = {"version": VERSION, "identity": self.identity, "numbers": numbers}
+        header: dict[str, Any] = {"version": VERSION, "origin": self.origin}
+        header |= {"identity": self.identity, "numbers": numbers}
         arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), np.uint8)
         try:
             with replacing(self.path.resolve()) as stream:
@@ -62,6 +64,7 @@ class Checkpoint:
             if not header:
                 return 0
             self._check(header)
+            self.origin = _origin(header)
             for key, owner, name, value in list(_leaves(root, "")):
                 key = _RENAMED.get(key, key) if header["version"] == 1 else key
                 source = saved if isinstance(value, np.ndarray) else header["numbers"]
@@ -86,9 +89,13 @@ class Checkpoint:
 
 
 def earlier_method(path: Path) -> str | None:
-    """The method in a file of version 1, since `auto` may now choose another."""
+    """The method of a run that began in version 1, since `auto` may now choose another."""
     with _opened(path) as (header, _):
-        return header["identity"]["method"] if header and header["version"] == 1 else None
+        return header["identity"]["method"] if header and _origin(header) == 1 else None
+
+
+def _origin(header: Mapping[str, Any]) -> int:
+    return int(header.get("origin", header["version"]))
 
 
 def _without_kernel(identity: Mapping[str, Any]) -> dict[str, Any]:

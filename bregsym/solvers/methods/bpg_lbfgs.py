@@ -6,7 +6,7 @@ import numpy as np
 
 from bregsym.solvers import vectors
 from bregsym.solvers.backtracking import backtrack, first_constant
-from bregsym.solvers.blocks.balance import pairs_of_factors, refactor
+from bregsym.solvers.blocks.balance import refactor_all
 from bregsym.solvers.curvature import diagonal_curvature
 from bregsym.solvers.inputs.sizes import whole
 from bregsym.solvers.methods.method import Method
@@ -45,7 +45,14 @@ class BpgLbfgs(Method):
     name = "bpg-lbfgs"
     summary = "preconditioned quasi-Newton steps that fall back on the plain step"
     vectors = 12
-    state = ("constant", "secants", "path", "derivative", "refresh_at", "release_at")
+    state: tuple[str, ...] = (
+        "constant",
+        "secants",
+        "path",
+        "derivative",
+        "refresh_at",
+        "release_at",
+    )
 
     def __init__(self, run: Run, memory: int | None = None) -> None:
         super().__init__(run)
@@ -108,9 +115,7 @@ class BpgLbfgs(Method):
         """
         run = self.run
         run.next.point[:] = run.here.point
-        blocks = run.layout.blocks(run.next.point)
-        weights = dict(zip(blocks, run.weights or (), strict=True))
-        if not sum(refactor(pair, weights, blocks) for pair in pairs_of_factors(run.problem)):
+        if not refactor_all(run.problem, run.weights or (), run.layout.blocks(run.next.point)):
             return False
         run.evaluate(run.next)
         run.next.penalty = run.geometry.regularizer(run.next.point)

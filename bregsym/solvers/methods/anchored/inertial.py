@@ -1,7 +1,9 @@
 """Anchored steps with extrapolation, which is undone whenever the objective would rise."""
 
+import math
+
 from bregsym.model.thresholds import read_thresholds
-from bregsym.solvers.blocks.balance import balance, even_out, find_pairs
+from bregsym.solvers.blocks.balance import balance, even_out, find_pairs, refactor_all
 from bregsym.solvers.blocks.extrapolation import MARGIN, clipped_thresholds, extrapolate
 from bregsym.solvers.blocks.mixing import can_mix, mix
 from bregsym.solvers.methods.anchored.plain import AnchoredBpg
@@ -22,7 +24,7 @@ class AnchoredInertial(AnchoredBpg):
     name = "bpg-inertial"
     summary = "the anchored step with extrapolation, taken again without it if F would rise"
     vectors = 4
-    state = ("before", "inertia", "ceiling", "mix_at", "pause")
+    state = ("before", "inertia", "ceiling", "mix_at", "pause", "refactor_below")
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
@@ -33,7 +35,7 @@ class AnchoredInertial(AnchoredBpg):
         self.mixed = [pair for pair in self.pairs if can_mix(pair, self.thresholds, blocks)]
         self.before = run.here.point.copy()
         self.inertia, self.ceiling, self.weight = _FIRST, 1.0, 0.0
-        self.mix_at, self.pause = 0, 1
+        self.mix_at, self.pause, self.refactor_below = 0, 1, math.inf
         self.margin = MARGIN if run.problem.domain else 0.0
         # A block goes on at once after its step if that keeps it feasible. The last stage waits,
         # so that its step gives f.
@@ -63,6 +65,11 @@ class AnchoredInertial(AnchoredBpg):
         """Makes `run.next` the point from which the sweep starts."""
         self.weight, run = weight, self.run
         run.next.point[:] = run.here.point
+        if run.weights is not None and abs(run.here.objective) < self.refactor_below:
+            # While F falls this fast, huge factors may come to cancel, and hide their product.
+            self.refactor_below = abs(run.here.objective) / 4
+            if refactor_all(run.problem, run.weights, run.layout.blocks(run.next.point)):
+                self.before[:] = run.next.point
         for pair in () if run.iteration % self.period else self.free_pairs:
             if even_out(pair, run.layout.blocks(run.next.point)):
                 self.before[:] = run.next.point  # Or the inertia would carry the drift on.
